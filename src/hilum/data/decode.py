@@ -9,10 +9,11 @@ import numpy as np
 
 from hilum.data.cache import Cache
 from hilum.errors import Unreadable
-from hilum.images import Film, in_threads, read_film, read_header
+from hilum.images import Film, read_film, read_header
 from hilum.images.reader import VERSION
 from hilum.images.sources import Stored, read_bytes
 from hilum.progress import progress
+from hilum.threads import in_threads
 
 # Threads take files in batches, because handing one over costs about as much as decoding a small one.
 BATCH_BYTES = 4 << 20

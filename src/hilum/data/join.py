@@ -11,9 +11,10 @@ from hilum.data.listing import Candidate, Listing, Skipped, may_be_image
 from hilum.data.names import FileFinder
 from hilum.data.sheets import Row, Sheet
 from hilum.errors import HilumError
-from hilum.images import Header, in_threads, read_header
+from hilum.images import Header, read_header
 from hilum.images.sources import Entry
 from hilum.progress import progress
+from hilum.threads import in_threads
 
 KEY_NAMES = {
     "instance": "SOP instance UID",

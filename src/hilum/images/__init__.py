@@ -1,7 +1,7 @@
 """A file, array or picture to grey pixels and header facts: the one reader behind every command."""
 
 from hilum.images.film import Film, Header
-from hilum.images.reader import in_threads, read_film, read_header, read_many
+from hilum.images.reader import read_film, read_header, read_many
 from hilum.images.sources import Input, Source, ZipMember, find_inputs
 from hilum.images.synthetic import write_synthetic
 
@@ -12,7 +12,6 @@ __all__ = [
     "Source",
     "ZipMember",
     "find_inputs",
-    "in_threads",
     "read_film",
     "read_header",
     "read_many",

@@ -1,12 +1,8 @@
 """Any source to a film of the wanted size."""
 
-import itertools
 import os
 import warnings
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from collections.abc import Iterable, Iterator
 
 import cv2
 import numpy as np
@@ -20,6 +16,7 @@ from hilum.images.grey import stretch, to_bytes
 from hilum.images.limits import check_dimensions
 from hilum.images.sources import Source, Stored, ZipMember, read_bytes
 from hilum.images.synthetic import MARK
+from hilum.threads import in_threads
 
 # Raise this whenever a file would read differently: it is part of the cache's keys.
 VERSION = 1
@@ -38,9 +35,6 @@ TURNS = {
 }
 
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # our own limit is lower
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 def read_film(source: Source, side: int | None = 256) -> Film:
@@ -83,23 +77,6 @@ def read_many(sources: Iterable[Source], side: int | None = 256) -> Iterator[Fil
             return Unreadable(str(error))  # without the traceback, which holds the file's bytes
 
     return in_threads(attempt, sources)
-
-
-def in_threads(work: Callable[[Item], Result], items: Iterable[Item], ahead: int = 16) -> Iterator[Result]:
-    """`map` on several threads, each at most `ahead` items ahead of the consumer."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    threads = min(cores, 8)
-    waiting = iter(items)
-    pool = ThreadPoolExecutor(threads)
-    try:
-        started: deque[Future[Result]] = deque(
-            pool.submit(work, item) for item in itertools.islice(waiting, ahead * threads)
-        )
-        while started:
-            yield started.popleft().result()
-            started.extend(pool.submit(work, item) for item in itertools.islice(waiting, 1))
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 def _is_dicom(data: bytes) -> bool:

@@ -1,6 +1,5 @@
 """A saved model: from files, bytes or arrays to answers."""
 
-import itertools
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -11,15 +10,16 @@ from safetensors.numpy import load_file
 
 from hilum.anatomy.lungs import LungFinder, standard_mask, usable
 from hilum.anatomy.view import REFUSALS, ViewCheck
-from hilum.errors import HilumError
+from hilum.errors import HilumError, Unreadable
 from hilum.evaluation.novelty import Novelty
 from hilum.images import Film, Input, Source, find_inputs, read_many
 from hilum.model import manifest as files
 from hilum.model.network import Network
 from hilum.model.predictions import Prediction
 from hilum.model.verdicts import share_inside, verdicts
+from hilum.threads import batched, in_lanes
 
-CHUNK = 64
+CHUNK = 32
 Prevalence = float | Mapping[str, float] | None
 
 
@@ -68,18 +68,10 @@ class Model:
         shares = self.shares(prevalence)
         checking = self.manifest.view_check if view_check is None else view_check
         reading = zip(inputs, read_many((i.source for i in inputs), self.manifest.framing.read_size), strict=True)
-        while chunk := list(itertools.islice(reading, CHUNK)):
-            films = [film.pixels for _, film in chunk if isinstance(film, Film)]
-            views = self.view.views(np.stack(films)) if checking and films else ["frontal"] * len(films)
-            frontal = [film for film, view in zip(films, views, strict=True) if view == "frontal"]
-            answers, refusals = self._answers(frontal, heatmaps, shares), (REFUSALS[view] for view in views)
-            for item, film in chunk:
-                if not isinstance(film, Film):
-                    yield Prediction(item.name, "unreadable", reason=str(film))
-                elif refusal := next(refusals):
-                    yield Prediction(item.name, "rejected", reason=refusal)
-                else:
-                    yield replace(next(answers), file=item.name)
+        for answers in in_lanes(
+            lambda chunk: list(self._chunk(chunk, checking, heatmaps, shares)), batched(reading, CHUNK)
+        ):
+            yield from answers
 
     def shares(self, prevalence: Prevalence) -> np.ndarray | None:
         """A share for each class. Classes that are not named split the rest as they did in training."""
@@ -98,6 +90,21 @@ class Model:
         if not all(0 < share < 1 for share in prevalence.values()) or (rest <= 0 if others.any() else abs(rest) > 0.01):
             raise HilumError("Prevalences must lie between 0 and 1 and add up to at most 1; write 5 % as 0.05.")
         return named + rest * others / (others.sum() or 1)
+
+    def _chunk(
+        self, chunk: list[tuple[Input, Film | Unreadable]], checking: bool, heatmaps: bool, shares: np.ndarray | None
+    ) -> Iterator[Prediction]:
+        films = [film.pixels for _, film in chunk if isinstance(film, Film)]
+        views = self.view.views(np.stack(films)) if checking and films else ["frontal"] * len(films)
+        frontal = [film for film, view in zip(films, views, strict=True) if view == "frontal"]
+        answers, refusals = self._answers(frontal, heatmaps, shares), (REFUSALS[view] for view in views)
+        for item, film in chunk:
+            if not isinstance(film, Film):
+                yield Prediction(item.name, "unreadable", reason=str(film))
+            elif refusal := next(refusals):
+                yield Prediction(item.name, "rejected", reason=refusal)
+            else:
+                yield replace(next(answers), file=item.name)
 
     def _answers(self, films: list[np.ndarray], heatmaps: bool, shares: np.ndarray | None) -> Iterator[Prediction]:
         framing, pixels = self.manifest.framing, np.stack(films)

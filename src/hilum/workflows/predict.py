@@ -12,6 +12,7 @@ from hilum.model import Model, Prediction, predictions_csv
 from hilum.model.saved import Prevalence, listed
 from hilum.progress import progress
 from hilum.report.pictures import overlay
+from hilum.threads import in_threads
 from hilum.workflows.pictures_out import destinations, write_picture
 
 HEADER = b"file,status,label,reason,"
@@ -36,15 +37,19 @@ def predict(
     if csv and Path(csv).is_file() and not HEADER.startswith(Path(csv).read_bytes()[: len(HEADER)]):
         raise HilumError(f"{csv} holds something other than predictions; choose another name for --csv.")
     paths = destinations(found, Path(heatmaps)) if heatmaps else []
+
+    def draw(numbered: tuple[int, Prediction]) -> Prediction:
+        i, answer = numbered
+        if answer.heat is not None:
+            write_picture(paths[i], overlay(read_film(found[i].source, None).pixels, answer.lungs, answer.heat))
+        return replace(answer, heat=None, lungs=None)
+
+    stream = model.stream(found, heatmaps=bool(paths), prevalence=prevalence, view_check=view_check)
     answers: list[Prediction] = []
     with progress("Predicting", len(found)) as report:
-        for i, answer in enumerate(
-            model.stream(found, heatmaps=bool(paths), prevalence=prevalence, view_check=view_check)
-        ):
-            if answer.heat is not None:
-                write_picture(paths[i], overlay(read_film(found[i].source, None).pixels, answer.lungs, answer.heat))
-            answers.append(replace(answer, heat=None, lungs=None))
-            report(i)
+        for answer in in_threads(draw, enumerate(stream)) if paths else stream:
+            answers.append(answer)
+            report(len(answers))
     if csv:
         write_text(Path(csv), predictions_csv(answers, model.classes))
     return answers

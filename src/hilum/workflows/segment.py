@@ -8,10 +8,11 @@ from pathlib import Path
 from hilum.anatomy.graph import resized
 from hilum.anatomy.lungs import LungFinder, enlarged, plausible
 from hilum.errors import Unreadable
-from hilum.images import Input, Source, find_inputs, in_threads, read_film
+from hilum.images import Input, Source, find_inputs, read_film
 from hilum.model.saved import listed
 from hilum.progress import progress
 from hilum.report.pictures import overlay
+from hilum.threads import in_threads
 from hilum.workflows.pictures_out import destinations, write_picture
 
 

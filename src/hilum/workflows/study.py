@@ -24,9 +24,10 @@ from hilum.images.reader import VERSION
 from hilum.progress import log, progress
 from hilum.recipes.schema import Recipe
 from hilum.stack import Stack
+from hilum.threads import batched, in_lanes
 
 Location = str | os.PathLike[str]
-CHUNK = 256
+CHUNK = 64
 HEALTHY = re.compile(
     r"(?<![a-z])(normals?|healthy|neg|negatives?|no|non|not|none|others?|controls?|clear|false)(?![a-z])|^non?covid|^0$"
 )
@@ -177,13 +178,17 @@ def _each_film(
 ) -> None:
     """Hand `take` what `work` makes of the films, a chunk at a time, from the cache where it is there."""
     stamp = f"{hashlib.sha256(model.read_bytes()).hexdigest()[:16]}:{VERSION}:{dataset.pixels.shape[0]}"
+    keys = [f"{stamp}:{digest}" for digest in dataset.table["digest"]]
+
+    def complete(chunk: tuple[list[int], dict[str, bytes]]) -> tuple[list[bytes], dict[str, bytes]]:
+        rows, found = chunk
+        new = {keys[row]: row for row in rows if keys[row] not in found}
+        made = dict(zip(new, work(dataset.pixels.take(list(new.values()))), strict=True)) if new else {}
+        return [found.get(keys[row]) or made[keys[row]] for row in rows], made
+
     with Cache() as cache, progress(title, len(dataset)) as report:
-        for start in range(0, len(dataset), CHUNK):
-            keys = [f"{stamp}:{digest}" for digest in dataset.table["digest"][start : start + CHUNK]]
-            found = cache.get_many(keys)
-            if new := {key: start + i for i, key in enumerate(keys) if key not in found}:
-                made = dict(zip(new, work(dataset.pixels.take(list(new.values()))), strict=True))
-                cache.put_many(made)
-                found |= made
-            take([found[key] for key in keys])
-            report(start)
+        chunks = ((rows, cache.get_many(keys[row] for row in rows)) for rows in batched(range(len(keys)), CHUNK))
+        for index, (results, made) in enumerate(in_lanes(complete, chunks)):
+            cache.put_many(made)
+            take(results)
+            report(index * CHUNK)
