@@ -1,4 +1,4 @@
-"""Many equal-sized images in a scratch file, so that memory does not grow with their number."""
+"""Many equal-sized arrays in a scratch file, so that memory does not grow with their number."""
 
 import copy
 import math
@@ -8,17 +8,17 @@ import weakref
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 
 class Stack:
-    """Rows of uint8. Plain reads, not a memory map, whose pages would count against the process."""
+    """Plain reads, not a memory map, whose pages would count against the process."""
 
     IN_MEMORY = 128 << 20
 
-    def __init__(self, shape: tuple[int, ...]) -> None:
-        self.shape = shape
-        self._bytes = math.prod(shape)
+    def __init__(self, shape: tuple[int, ...], dtype: DTypeLike = np.uint8) -> None:
+        self.shape, self.dtype = shape, np.dtype(dtype)
+        self._bytes = math.prod(shape) * self.dtype.itemsize
         self._file = tempfile.SpooledTemporaryFile(self.IN_MEMORY)  # noqa: SIM115
         self._lock = threading.Lock()
         self._rows: list[int] = []
@@ -29,8 +29,8 @@ class Stack:
 
     def extend(self, images: np.ndarray) -> None:
         """Append a batch of shape (n, *shape)."""
-        if images.dtype != np.uint8 or images.shape[1:] != self.shape:
-            raise ValueError(f"expected uint8 rows of {self.shape}, got {images.dtype} {images.shape[1:]}")
+        if images.dtype != self.dtype or images.shape[1:] != self.shape:
+            raise ValueError(f"expected {self.dtype} rows of {self.shape}, got {images.dtype} {images.shape[1:]}")
         with self._lock:
             first = self._file.seek(0, 2) // self._bytes
             self._file.write(images.tobytes())
@@ -38,7 +38,7 @@ class Stack:
 
     def take(self, indices: ArrayLike) -> np.ndarray:
         wanted = np.asarray(indices, dtype=np.int64)
-        images = np.empty((len(wanted), *self.shape), np.uint8)
+        images = np.empty((len(wanted), *self.shape), self.dtype)
         with self._lock:
             for image, index in zip(images, wanted, strict=True):
                 self._file.seek(self._rows[index] * self._bytes)

@@ -95,9 +95,14 @@ def sites_held_out(
 
 def even_sample(truth: np.ndarray, most: int, random: np.random.Generator) -> np.ndarray:
     """At most `most` rows, in order, taken from the classes in turn so that rare ones are kept whole."""
+    return np.sort(in_turn(truth, random)[:most])
+
+
+def in_turn(truth: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Every row, taken at random from each class in turn."""
     shuffled = random.permutation(len(truth))
     turn = pd.Series(truth[shuffled]).groupby(truth[shuffled]).cumcount().to_numpy()
-    return np.sort(shuffled[np.argsort(turn, kind="stable")[:most]])
+    return shuffled[np.argsort(turn, kind="stable")]
 
 
 def _largest(values: np.ndarray, groups: np.ndarray, fewest: int) -> list[str]:

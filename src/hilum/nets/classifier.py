@@ -121,16 +121,20 @@ def on_grid(heat: Tensor, grid: int) -> Tensor:
 
 
 class Explained(nn.Module):
-    """What is exported: logits, one feature a channel, and a Grad-CAM for each class."""
+    """What is exported: logits, one feature a channel, and a Grad-CAM for each class.
 
-    def __init__(self, classifier: Classifier) -> None:
+    `drift` is what int8 will add to each feature.
+    """
+
+    def __init__(self, classifier: Classifier, drift: Tensor | None = None) -> None:
         super().__init__()
-        self.classifier = classifier
+        self.classifier, self.drift = classifier, drift
 
     def forward(self, framed: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         net = self.classifier
         maps = net.maps(framed)
         features = torch.cat([p.flatten(1) for p in net.pooled(maps)], 1)
+        features = features if self.drift is None else features - self.drift
         slopes, classes = net.head.slopes(features), net.classes
         grid, heats = min(HEAT_GRID, max(int(m.shape[-1]) for m in maps)), []
         for feature_map, slope in zip(maps, net.by_map(slopes.flatten(0, 1)), strict=True):

@@ -14,6 +14,7 @@ from hilum.synthesis.synthesizer import generate
 from hilum.synthesis.trainer import load_start
 from hilum.training.augment import move, uniform
 from hilum.training.hardships import paint_opacities
+from hilum.training.machine import as_bytes
 
 VISIBLE = 0.08  # mean whitening of the lungs
 BUILD = Augment(rotate=4, zoom=0.05, stretch=0.04, shift=0.02, warp=0.015)  # no two patients alike
@@ -29,7 +30,7 @@ def simulate(count: int, seed: int, opacity: bool = False) -> np.ndarray:
         films = generate(generator, torch.randn(min(64, count + 4), spec.latent), 0)
         pair = move(torch.from_numpy(np.stack([films, lungs.masks(films)], 1)) / 255, BUILD)
         images = paint_opacities(pair[:, :1], pair[:, 1:], uniform(pair, 0.7, 1)) if opacity else pair[:, :1]
-        films = images[:, 0].mul(255).round().byte().numpy()
+        films = as_bytes(images[:, 0])
         good = usable(lungs.masks(films))[1] & (np.array(view.views(films)) == "frontal")
         if opacity:  # the painter sometimes leaves the lungs all but clear
             good &= ((images - pair[:, :1]).sum((1, 2, 3)) / pair[:, 1].sum((1, 2))).numpy() > VISIBLE

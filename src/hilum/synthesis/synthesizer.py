@@ -20,7 +20,7 @@ from hilum.stack import Stack
 from hilum.synthesis.memory import Memory
 from hilum.synthesis.trainer import GanJob
 from hilum.training import loop
-from hilum.training.machine import this_machine
+from hilum.training.machine import as_bytes, this_machine
 
 FORMAT = 1
 FILE = "gan.safetensors"
@@ -38,7 +38,7 @@ def generate(generator: Generator, latents: torch.Tensor, label: int) -> np.ndar
     machine = this_machine()
     labels = torch.full((len(latents),), label, device=machine.device)
     films = machine.place(generator).eval()(latents.to(machine.device), labels)
-    return films[:, 0].mul(255).round().byte().cpu().numpy()
+    return as_bytes(films[:, 0])
 
 
 @dataclass

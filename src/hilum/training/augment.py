@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from hilum.recipes.schema import Augment
+from hilum.training.machine import as_bytes
 
 
 def augment(batch: Tensor, amounts: Augment, padding: str = "border") -> Tensor:
@@ -40,7 +41,7 @@ def blur(images: Tensor, factor: int) -> Tensor:
 
 def equalised(images: Tensor) -> Tensor:
     """Local histogram equalisation, of a random reach and strength: the look of many digital systems."""
-    films = images[:, 0].mul(255).round().byte().cpu().numpy()
+    films = as_bytes(images[:, 0])
     tiles, clips = torch.randint(3, 9, (len(films),)).tolist(), uniform(images, 2, 5).flatten().tolist()
     done = [cv2.createCLAHE(clip, (n, n)).apply(film) for film, n, clip in zip(films, tiles, clips, strict=True)]
     return torch.from_numpy(np.stack(done)).to(images)[:, None] / 255

@@ -10,6 +10,9 @@ import torch
 from onnx import helper, numpy_helper
 from torch import Tensor, nn
 
+from hilum.model.network import OUTPUTS
+from hilum.nets.classifier import Classifier, Explained
+
 
 def to_onnx(module: nn.Module, example: Tensor, outputs: list[str]) -> bytes:
     """A graph that takes batches of any length as `image`."""
@@ -29,6 +32,10 @@ def to_onnx(module: nn.Module, example: Tensor, outputs: list[str]) -> bytes:
             dynamo=False,
         )
     return file.getvalue()
+
+
+def classifier_graph(net: Classifier, drift: Tensor | None = None) -> bytes:
+    return to_onnx(Explained(net, drift), torch.ones(2, 3, net.size, net.size), OUTPUTS)
 
 
 def halved(graph: bytes) -> bytes:

@@ -1,7 +1,6 @@
 """Running a backbone over rows of examples."""
 
 import time
-from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -9,9 +8,11 @@ from torch import Tensor
 
 from hilum.nets.classifier import Classifier
 from hilum.recipes.schema import Augment
+from hilum.threads import in_lanes, in_threads
 from hilum.training.augment import augment
 from hilum.training.examples import Examples
-from hilum.training.machine import Machine
+from hilum.training.machine import Machine, as_bytes
+from hilum.training.quantize import Int8
 
 
 def batch_size(machine: Machine) -> int:
@@ -25,17 +26,26 @@ def extract(
     rows: np.ndarray,
     machine: Machine,
     change: Augment | None = None,
-    report: Callable[[float], None] = lambda done: None,
+    int8: Int8 | None = None,
 ) -> Tensor:
     """Features on the CPU, (rows, features). Processes share the rows, so each is run once."""
-    size, parts = batch_size(machine), []
-    for start in range(machine.rank * size, len(rows), machine.processes * size):
-        framed = machine.tensor(examples.framed.take(rows[start : start + size]))
-        framed = augment(framed, change) if change else framed
+    size = batch_size(machine)
+    starts = range(machine.rank * size, len(rows), machine.processes * size)
+    # Framed ahead on other threads, so that a GPU does not wait for them.
+    batches = in_threads(lambda start: examples.framed(rows[start : start + size]), starts, ahead=2)
+
+    def changed(framed: np.ndarray) -> Tensor:
+        return augment(machine.tensor(framed), change) if change else machine.tensor(framed)
+
+    def through_torch(framed: np.ndarray) -> Tensor:
+        pictures = changed(framed)
         with machine.autocast():
-            parts.append((start, net.eval().features(framed).cpu()))
-        report(start)
-    parts = sorted(machine.gather(parts), key=lambda part: part[0])
+            return net.eval().features(pictures).cpu()
+
+    if int8 and change:  # all at once, since torch's idle threads would spin against the runtime's
+        batches = iter([as_bytes(changed(framed)) for framed in batches])
+    found = in_lanes(int8.features, batches) if int8 else map(through_torch, batches)
+    parts = sorted(machine.gather(list(zip(starts, found, strict=True))), key=lambda part: part[0])
     return torch.cat([torch.zeros(0, len(net.head.centre)), *(features for _, features in parts)])
 
 

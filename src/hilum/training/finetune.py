@@ -62,7 +62,7 @@ class FinetuneJob(loop.Job):
         self.module.train()
         for layer in self.fixed:
             layer.eval()
-        framed = self.machine.tensor(self.examples.framed.take(rows))
+        framed = self.machine.tensor(self.examples.framed(rows))
         if (size := self.sizes[int(done * len(self.sizes))]) != self.module.size:
             framed = F.interpolate(framed, size, mode="bilinear", antialias=self.machine.device.type != "mps")
         framed = augment(framed, self.recipe.augment)

@@ -13,57 +13,26 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from hilum.errors import HilumError
-from hilum.evaluation.groups import even_sample
 from hilum.nets.heads import DenseHead, Head, KernelHead
 from hilum.recipes.schema import Fit
+from hilum.training.kernel import fit_kernel
 
 DENSE_STEPS, DENSE_BATCH, DENSE_RATE = 40, 128, 1e-4
-OWN_SHARE = 0.7  # of an anchor
-LOGIT_SCALE = 6.0  # about right before calibration
 
 
 def fit_head(
     head: Head, features: Tensor, labels: np.ndarray, groups: np.ndarray, weights: np.ndarray, fit: Fit
 ) -> None:
-    """`weights` has one entry a row, and sums to the number of different films."""
+    """`weights` has one entry a row, and sums to the number of different films. `features` is used up."""
     spread = features.std(0, correction=0)
     head.centre.copy_(features.mean(0))
     head.spread.copy_(spread + 0.1 * spread.mean() + 1e-6)  # so that a silent feature is not blown up
     if isinstance(head, KernelHead):
-        _fit_kernel(head, features, labels, groups, weights, fit)
+        fit_kernel(head, features, labels, groups, weights, fit)
     elif isinstance(head, DenseHead) and head.hidden:
         _fit_dense(head, features, labels, weights)
     elif isinstance(head, DenseHead):
         _fit_linear(head, features, labels, weights, fit)
-
-
-def _fit_kernel(
-    head: KernelHead, features: Tensor, labels: np.ndarray, groups: np.ndarray, weights: np.ndarray, fit: Fit
-) -> None:
-    """Weighted kernel ridge regression on the labels, through a limited number of anchors."""
-    x, device, patients = head.standard(features), head.centre.device, torch.from_numpy(groups)
-    width = max(1e-6, x.norm().item() / len(x) ** 0.5)
-    head.spread *= width
-    x /= width
-    # An anchor blends a film with the two nearest of other patients, so that the model holds no one's features.
-    anchors = []
-    for rows in torch.from_numpy(even_sample(labels, fit.anchors, np.random.default_rng(0))).split(256):
-        apart = torch.cdist(x[rows], x).masked_fill_(patients[rows, None] == patients, torch.inf)
-        anchors.append(torch.lerp(x[apart.topk(2, largest=False).indices].mean(1), x[rows], OWN_SHARE))
-    head.anchors = torch.cat(anchors)
-    head.lengths = -head.anchors.square().sum(1) / 2
-    weight = torch.from_numpy(weights)[:, None]
-    targets = LOGIT_SCALE * (F.one_hot(torch.from_numpy(labels), len(head.offset)) - 1 / len(head.offset))
-    offset = (weight * targets).sum(0) / weight.sum()
-    system = head.nearness(head.anchors).double().mul_(fit.penalty / weights.sum() ** 0.5)
-    system.diagonal().add_(1e-5)
-    wanted = system.new_zeros(len(system), len(offset))
-    for rows in torch.arange(len(x)).split(1024):
-        near = head.nearness(x[rows]).double() * weight[rows].sqrt()
-        system.addmm_(near.T, near)
-        wanted += near.T @ (weight[rows].sqrt() * (targets[rows] - offset))
-    head.votes, head.offset = torch.linalg.solve(system, wanted).float(), offset.float()
-    head.to(device)
 
 
 def _fit_linear(head: DenseHead, features: Tensor, labels: np.ndarray, weights: np.ndarray, fit: Fit) -> None:

@@ -96,6 +96,11 @@ class Machine:
         return result
 
 
+def as_bytes(images: Tensor) -> np.ndarray:
+    """Floats in 0..1 back to uint8, on the CPU."""
+    return images.mul(255).round().byte().cpu().numpy()
+
+
 @cache
 def this_machine() -> Machine:
     return Machine()

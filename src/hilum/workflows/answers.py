@@ -11,6 +11,7 @@ from hilum.evaluation.decision import Decision
 from hilum.evaluation.novelty import Novelty
 from hilum.model.network import Network
 from hilum.model.verdicts import verdicts
+from hilum.threads import batched, in_lanes
 from hilum.workflows.study import Study
 
 Scorer = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]  # rows → logits and features
@@ -53,8 +54,7 @@ def exported(network: Network, study: Study, framing: Framing) -> tuple[Scorer, 
     """Score through the saved graph, just as `predict` does."""
 
     def run(rows: np.ndarray, outputs: slice) -> list[np.ndarray]:
-        parts = np.array_split(rows, max(1, len(rows) // 128))
-        found = [network.run(framing.frame(study.dataset.pixels.take(p), study.masks.take(p)))[outputs] for p in parts]
+        found = in_lanes(lambda part: network.run(study.framed(framing, np.array(part)))[outputs], batched(rows, 32))
         return [np.concatenate(column) for column in zip(*found, strict=True)]
 
     def score(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

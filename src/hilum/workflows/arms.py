@@ -21,7 +21,7 @@ from hilum.workflows import methods, plan, results
 from hilum.workflows.answers import Answers
 from hilum.workflows.folder import Folder
 from hilum.workflows.options import limit_of
-from hilum.workflows.procedure import GAN_SHARE, Procedure, learner_for, stage_name
+from hilum.workflows.procedure import FEATURES, GAN_SHARE, Procedure, learner_for, stage_name
 from hilum.workflows.study import Study, is_demo, positive_class, study_for
 
 REPORTING = 10  # seconds
@@ -56,11 +56,16 @@ def run_arms(
         session.seed = recipe.seed
         twin = next((key for key, each in learners.items() if _same_network(each.recipe, recipe)), prefix)
         if twin == prefix:
-            learners[prefix] = learner_for(study, recipe, session, splits.folds, f"{prefix}features")
+            learners[prefix] = learner_for(study, recipe, session)
+        procedure = Procedure(recipe, study, learners[twin], positive, prefix, arm=True)
+        if twin == prefix:
+            if f"arm1-{FEATURES}" in session.steps:
+                session.steps[prefix + FEATURES] = session.steps[f"arm1-{FEATURES}"]
+            procedure.prepare(splits, own.share(0.6))
+        notes += [f"{name}. {note}" for note in methods.unread_note(learners[twin], splits)]
         for stage in map(stage_name, splits.folds):
             if twin + stage in session.steps and not recipe.fit.patience:  # else each arm stops by itself
                 session.steps.setdefault(prefix + stage, session.steps[twin + stage])
-        procedure = Procedure(recipe, study, learners[twin], positive, prefix, arm=True)
         parts = [
             procedure.held_out(fold, own.share(1 / (len(splits.folds) - i))) for i, fold in enumerate(splits.folds)
         ]

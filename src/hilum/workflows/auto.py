@@ -8,7 +8,8 @@ from hilum import recipes
 from hilum.data import SplitPlan
 from hilum.recipes.schema import Recipe
 from hilum.synthesis.topup import wanted
-from hilum.workflows.procedure import CROSSED_UNDER, INNER_FOLDS
+from hilum.training.kernel import fitting_seconds
+from hilum.workflows.procedure import CROSSED_UNDER, INNER_FOLDS, MOST_CALIBRATED
 
 
 class Option(NamedTuple):
@@ -24,55 +25,65 @@ SMALL_SETS = [Option("densenet121+dinov2", 224, 7), Option("densenet121", 224, 2
 # ResNet18's last stage knows photographs' objects, and does worse on films than the three before it.
 EARLY = ("resnet18", "resnet18+densenet121")
 
+ENOUGH = 2000  # training films; past these, a larger picture and a second view are worth more than further films
+ANCHORS, HEAD_SHARE = (5000, 3500, 2500, 1700, 1200, 800, 400, 200), 0.15  # the most that fit in this share of the time
+FEATURES = 2500  # about as many as the backbones above give
 SCARCE, SCARCE_RATIO = 100, 3  # a class of fewer training images, and this many times fewer than the largest
 GAN_STEPS = 250  # in each fold, for auto's trial
 GAN_STEP_COST = 15  # against one film through ResNet18
 TUNING_MOVES = {"augment.flip": True, "augment.rotate": 10, "augment.zoom": 0.08, "augment.shift": 0.03}
 
 
-class Auto:
-    """`left` is in seconds, and `speed` in films a second through ResNet18."""
+class Speeds(NamedTuple):
+    films: float  # a second, through ResNet18 in torch
+    operations: float  # a second, for a kernel head
+    int8_gain: float = 1
+    cuda: bool = False
 
-    def __init__(self, recipe: Recipe, splits: SplitPlan, left: float, speed: float, cuda: bool) -> None:
+
+class Auto:
+    """`left` is in seconds."""
+
+    def __init__(self, recipe: Recipe, splits: SplitPlan, left: float, speeds: Speeds) -> None:
         fold, crossed = splits.folds[0], splits.cross_validated
-        self.recipe, self.speed, self.cuda = recipe, speed, cuda
+        self.recipe, self.speeds, self.speed = recipe, speeds, speeds.films
         self.left = left * (0.4 if recipe.balance == "gan" else 1)  # a GAN takes the rest
         self.fits, self.rows = len(splits.folds) + crossed, len(fold.train)
         self.counts = splits.dataset.table["label"].iloc[fold.train].value_counts().to_numpy()
         self.small = self.rows < CROSSED_UNDER
-        self.view = len(splits.dataset) if crossed else self.rows  # films in each further view
-        self.films = len(splits.dataset) + (0 if crossed else 0.6 * len(fold.test))
+        # One large split is read for as long as there is time, so a plan need only reach enough of it.
+        self.needed = self.rows if crossed else min(self.rows, ENOUGH)
+        self.view = len(splits.dataset) if crossed else self.needed  # films in each further view
+        held_out = len(fold.val) + min(len(fold.calibration), MOST_CALIBRATED) + 1.6 * len(fold.test)
+        self.films = self.view + (0 if crossed else held_out)
         if recipe.balance == "classical":
-            self.view += (self.counts.max() - self.counts).sum() * (1 + crossed)
-            self.films += (self.counts.max() - self.counts).sum() * (1 + crossed)
-        # A kernel head costs rows × anchors² operations, always on the processor.
-        self.head_cost = self.fits * (INNER_FOLDS + 2 if self.small else 1.2) * self.rows / (0.4e9 * min(speed, 150))
-        self.anchors = int(np.clip((0.12 * left / self.head_cost) ** 0.5, 200, recipe.fit.anchors))
+            copies = (self.counts.max() - self.counts).sum() * (1 + crossed) * self.needed / self.rows
+            self.view, self.films = self.view + copies, self.films + copies
+        # An augmented view trades a point at home for far fewer false alarms elsewhere.
+        self.robust = max(recipe.fit.views, 2) if recipe.region == "lungs" else recipe.fit.views
+        counts = [recipe.fit.anchors, *(count for count in ANCHORS if count < recipe.fit.anchors)]
+        rows = self.robust * min(self.rows, max(self.needed, int(left * self.speed * speeds.int8_gain / 4)))
+        self.anchors = next((count for count in counts if self.heads(rows, count) <= HEAD_SHARE * left), counts[-1])
+
+    def heads(self, rows: int, anchors: int) -> float:
+        """Seconds for every head, those of the inner folds and the learning curve included."""
+        each = fitting_seconds(rows, anchors, FEATURES, self.speeds.operations)
+        return self.fits * (INNER_FOLDS + 1 if self.small else 1.3) * each
 
     def fits_in(self, option: Option, views: int, more: float = 0) -> bool:
         """Whether a frozen backbone leaves time for `more` seconds of other work."""
-        features = option.cost * (3 + (self.films + (views - 1) * self.view) / self.speed)
-        heads = views * self.head_cost * min(self.anchors, views * self.rows) ** 2
-        return 6 + features + heads + more <= 0.85 * self.left
+        films = self.films + (views - 1) * self.view
+        features = option.cost * (3 + films / self.speed / self.speeds.int8_gain)
+        return 6 + features + self.heads(views * self.needed, self.anchors) + more <= 0.85 * self.left
 
     def choose(self, cost: float | None) -> Recipe:
         """`cost` is that of the recipe's own backbone, if it names one."""
-        recipe, views = self.recipe, self.recipe.fit.views
-        options = SMALL_SETS if self.small else ON_GPU if self.cuda else LARGE_SETS
+        recipe = self.recipe
+        options = SMALL_SETS if self.small else ON_GPU if self.speeds.cuda else LARGE_SETS
         options = options if cost is None else [Option(recipe.backbone, recipe.image.size, cost)]
-        # An augmented view trades a point at home for far fewer false alarms elsewhere.
-        robust = max(views, 2) if recipe.region == "lungs" else views
-        option, views = next(
-            (
-                (each, count)
-                for count in (robust, views)
-                for each in options[:-1] or options
-                if self.fits_in(each, count)
-            ),
-            (options[-1], views),
-        )
-        frozen = (self.small or self.fits_in(option, views) or recipe.head == "kernel") and not recipe.image.fitted
-        frozen = frozen if recipe.fit.mode == "auto" else recipe.fit.mode == "frozen"
+        plans = [(each, views) for views in (self.robust, recipe.fit.views) for each in options[:-1] or options]
+        option, views = next((plan for plan in plans if self.fits_in(*plan)), (options[-1], recipe.fit.views))
+        frozen = not recipe.image.fitted if recipe.fit.mode == "auto" else recipe.fit.mode == "frozen"
 
         changes = {"fit.mode": "frozen" if frozen else "finetune", **self.balance(option, views, frozen)}
         if recipe.head == "auto":

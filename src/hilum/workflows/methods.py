@@ -5,6 +5,7 @@ from importlib.metadata import version
 from hilum import recipes
 from hilum.data import SplitPlan
 from hilum.recipes.schema import Recipe
+from hilum.training.learner import Learner
 from hilum.training.loop import History
 from hilum.workflows.procedure import Trained
 
@@ -50,7 +51,7 @@ def explains(recipe: Recipe) -> str:
     return "Grad-CAM shows what raised the score of the predicted class."
 
 
-def paragraph(recipe: Recipe, splits: SplitPlan, trained: Trained, quantising: str) -> str:
+def paragraph(recipe: Recipe, splits: SplitPlan, trained: Trained, unread: int, quantising: str) -> str:
     fit, history, counts = recipe.fit, trained.fitted.history, splits.dataset.table["label"].value_counts()
     start = "from random weights" if recipe.weights == "random" or recipe.backbone == "small-cnn" else "pretrained"
     changes = [name for name, amount in recipe.augment if amount and (fit.mode != "frozen" or fit.views > 1)]
@@ -77,6 +78,7 @@ def paragraph(recipe: Recipe, splits: SplitPlan, trained: Trained, quantising: s
         f"{BALANCES[recipe.balance]}.",
         f"Training images were varied at random ({', '.join(changes)})." * bool(changes),
         fitting,
+        f"For lack of time, {unread:,} training images, drawn at random, were not used." * bool(unread),
         "XGBoost, fitted on the pooled features, gave the final answer." * (recipe.head == "xgboost"),
         quantising,
         f"Probabilities were calibrated with a temperature and a bias {calibrated}.",
@@ -85,6 +87,12 @@ def paragraph(recipe: Recipe, splits: SplitPlan, trained: Trained, quantising: s
         "No synthetic image was scored, and 95 % intervals were resampled by patient.",
     ]
     return " ".join(filter(None, sentences))
+
+
+def unread_note(learner: Learner, splits: SplitPlan) -> list[str]:
+    rows, unread = len(splits.folds[0].train), len(learner.unread)
+    note = f"There was time to learn from {rows - unread:,} of the {rows:,} training images; a longer --time uses more."
+    return [note] * bool(unread)
 
 
 def gan_note(recipe: Recipe, in_folds: list[int], trained: Trained) -> list[str]:

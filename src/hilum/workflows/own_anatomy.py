@@ -95,10 +95,12 @@ def _view_filter(
     backbone = recipe.backbone.replace("auto", "resnet18")
     recipe = recipe.changed({"region": "whole", "head": "softmax", "backbone": backbone, **tuning})
     framing, table = framing_of(recipe), dataset.table
-    framed = Stack((3, framing.size, framing.size))
-    for films in dataset.pixels.batches(256):
-        framed.extend(framing.frame(films, films))
-    examples = Examples(framed, lateral.astype(np.int64), table["group"].to_numpy(), table["synthetic"].to_numpy())
+
+    def frame(some: np.ndarray) -> np.ndarray:
+        films = dataset.pixels.take(some)
+        return framing.frame(films, films)
+
+    examples = Examples(frame, lateral.astype(np.int64), table["group"].to_numpy(), table["synthetic"].to_numpy())
     fitted = Learner(recipe, examples, session).fit("view", rows, val, True, until)
     return to_onnx(_Whole(fitted.net), torch.zeros(1, 1, framing.size, framing.size), ["view"])
 

@@ -4,6 +4,7 @@ import time
 
 import numpy as np
 
+from hilum.anatomy.graph import int8_overflows
 from hilum.clock import Deadline
 from hilum.data import Dataset, SplitPlan, plan_splits
 from hilum.nets.backbones import RANDOM
@@ -12,10 +13,12 @@ from hilum.recipes.schema import Recipe
 from hilum.synthesis.topup import wanted
 from hilum.synthesis.trainer import GanJob
 from hilum.training.features import films_a_second
+from hilum.training.kernel import operations_a_second
 from hilum.training.learner import Learner
 from hilum.training.loop import planned_steps
 from hilum.training.machine import Machine
-from hilum.workflows.auto import Auto
+from hilum.workflows.auto import Auto, Speeds
+from hilum.workflows.saving import will_quantize
 
 
 def split(dataset: Dataset, recipe: Recipe, use_supplied_test: bool = True) -> SplitPlan:
@@ -42,7 +45,10 @@ def resolve(recipe: Recipe, splits: SplitPlan, machine: Machine, until: Deadline
 
     speed = _speed(Recipe(backbone="resnet18"), machine)
     cost = None if recipe.backbone == "auto" else speed / _speed(recipe, machine)
-    return Auto(recipe, splits, left, speed, machine.device.type == "cuda").choose(cost)
+    hastened = cost is None and not machine.gpu and will_quantize(recipe, splits.folds[0], splits.cross_validated)
+    gain = 3 if hastened and not int8_overflows() else 1
+    speeds = machine.once(lambda: Speeds(speed, operations_a_second(), gain, machine.device.type == "cuda"))
+    return Auto(recipe, splits, left, speeds).choose(cost)
 
 
 def _shortened(recipe: Recipe, films: float, machine: Machine) -> dict[str, object]:

@@ -1,16 +1,17 @@
 """What happens inside one fold: balance, fit, calibrate, answer. It never looks at the fold's test rows."""
 
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 import torch
 
 from hilum.anatomy.lungs import LungFinder
 from hilum.clock import Deadline
-from hilum.data import Fold
+from hilum.data import Fold, SplitPlan
 from hilum.data.deal import deal
 from hilum.evaluation.decision import Decision
-from hilum.evaluation.groups import even_sample
+from hilum.evaluation.groups import in_turn
 from hilum.evaluation.novelty import Novelty
 from hilum.nets.heads import KernelHead
 from hilum.recipes.schema import Recipe
@@ -28,6 +29,7 @@ SKEWED = 3  # past this ratio of classes, the likeliest class would hardly ever 
 INNER_FOLDS, CROSSED_UNDER = 4, 1500
 GAN_SHARE = 0.4  # of a fold's time, when the classifier is fine-tuned
 MOST_CALIBRATED = 4000
+FEATURES = "features"  # the stage
 
 
 def stage_name(fold: Fold) -> str:
@@ -36,14 +38,12 @@ def stage_name(fold: Fold) -> str:
 
 def crosses(recipe: Recipe, fold: Fold) -> bool:
     """Whether films are too few, and fitting cheap enough, to calibrate by cross-fitting."""
-    return recipe.fit.mode == "frozen" and recipe.head != "xgboost" and len(fold.train) < CROSSED_UNDER
+    return recipe.fit.mode != "finetune" and recipe.head != "xgboost" and len(fold.train) < CROSSED_UNDER
 
 
-def learner_for(study: Study, recipe: Recipe, session: Session, folds: list[Fold], name: str = "features") -> Learner:
-    examples = Examples(study.framed(framing_of(recipe)), study.labels, study.groups, study.synthetic)
-    learner = Learner(recipe, examples, session)
-    learner.prepare(name, np.unique(np.concatenate([np.r_[fold.train, fold.val] for fold in folds])))
-    return learner
+def learner_for(study: Study, recipe: Recipe, session: Session) -> Learner:
+    frame = partial(study.framed, framing_of(recipe))
+    return Learner(recipe, Examples(frame, study.labels, study.groups, study.synthetic), session)
 
 
 @dataclass
@@ -73,17 +73,32 @@ class Procedure:
             self.recipe.balance == "gan" and not self.recipe.paper
         )
 
+    def prepare(self, splits: SplitPlan, until: Deadline) -> None:
+        """Give a frozen backbone its films. One large split is cut to the time, and keeps its rare classes whole."""
+        name, fold, labels = f"{self.prefix}{FEATURES}", splits.folds[0], self.examples.labels
+        if splits.cross_validated or len(fold.train) < CROSSED_UNDER:
+            rows = np.unique(np.concatenate([np.r_[fold.train, fold.val] for fold in splits.folds]))
+            self.session.steps.pop(name, None)  # a larger set's, in a recipe that is used again
+            return self.learner.prepare(name, rows, Deadline())
+        random, rows = np.random.default_rng(self.recipe.seed), fold.train
+        order = in_turn(labels[rows], random)
+        if self.arm or self.recipe.balance == "none":  # the cut must not do the balancing: one of each, then any
+            order = np.r_[order[: self.examples.classes], random.permutation(order[self.examples.classes :])]
+        adding = self.recipe.balance in ("gan", "trial", "classical", "oversample")
+        self.learner.prepare(name, rows[order], until.share(0.4) if adding else until)
+
     def train(self, fold: Fold, until: Deadline, judged: bool = False) -> Trained:
         learner, balance = self.learner, self.recipe.balance
         name = self.prefix + stage_name(fold)
-        rows, samples, gan, histories = fold.train, fold.train[:0], None, list[History]()
+        rows = fold.train[~np.isin(fold.train, learner.unread)]
+        samples, gan, histories = rows[:0], None, list[History]()
         if balance in ("gan", "trial"):
             samples, gan, histories = self._generate(
                 f"{name}-gan", rows, until.share(0.85 if learner.frozen else GAN_SHARE), judged
             )
+            if balance == "trial" and not self._helps(name, rows, fold.val, samples, until):
+                samples = samples[:0]
             rows = cut_largest(self.examples, rows, self.recipe.gan.cut, self.recipe.seed)
-        if balance == "trial" and not self._helps(name, fold, samples, until):
-            samples = samples[:0]
         if crosses(self.recipe, fold):
             fitted, crossed = self._cross_fit(name, fold, rows, samples)
             points = [] if self.arm else learner.growth(rows, np.r_[fold.val, fold.calibration], self.weighted)
@@ -101,13 +116,13 @@ class Procedure:
             rows, logits = trained.crossed
             reference, held = (
                 self.learner.score(trained.fitted, some)[1]
-                for some in (real[even_sample(labels[real], 1000, random)], np.r_[fold.val, fold.calibration])
+                for some in (self.examples.sample(real, 1000, random), np.r_[fold.val, fold.calibration])
             )
         else:
-            rows = fold.calibration[even_sample(labels[fold.calibration], MOST_CALIBRATED, random)]
+            rows = self.examples.sample(fold.calibration, MOST_CALIBRATED, random)
             logits, held = score(rows)
             usual = fold.val if len(fold.val) >= 200 else real
-            reference = score(usual[even_sample(labels[usual], 300, random)])[1]
+            reference = score(self.examples.sample(usual, 300, random))[1]
         counts = self.examples.counts(np.r_[real, fold.val, fold.calibration])
         decision = Decision.fit(
             logits,
@@ -198,12 +213,12 @@ class Procedure:
         judged = judged and self.session.machine.main
         return (samples, gan_findings(gan, films, labels, until.left / 2, lungs) if judged else None, gan.histories)
 
-    def _helps(self, name: str, fold: Fold, samples: np.ndarray, until: Deadline) -> bool:
+    def _helps(self, name: str, rows: np.ndarray, val: np.ndarray, samples: np.ndarray, until: Deadline) -> bool:
         logits = []
         for stage, extra in ((f"{name}-without", samples[:0]), (f"{name}-with", samples)):
-            fitted = self._fit(stage, fold.train, extra, fold.val, until.share(0.3))
-            logits.append(self.learner.score(fitted, fold.val)[0])
-        return self.session.machine.once(lambda: supported(logits[0], logits[1], self.examples.labels[fold.val]))
+            fitted = self._fit(stage, rows, extra, val, until.share(0.3))
+            logits.append(self.learner.score(fitted, val)[0])
+        return self.session.machine.once(lambda: supported(logits[0], logits[1], self.examples.labels[val]))
 
     def _inner_folds(self, rows: np.ndarray) -> list[np.ndarray]:
         real, random = self.examples.real(rows), np.random.default_rng(self.recipe.seed)

@@ -9,7 +9,7 @@ from hilum import recipes
 from hilum.clock import spoken
 from hilum.data import Dataset, Seen
 from hilum.errors import HilumError
-from hilum.evaluation.groups import even_sample, sites_held_out
+from hilum.evaluation.groups import sites_held_out
 from hilum.files import csv_text, write_text
 from hilum.model.manifest import Manifest
 from hilum.progress import log
@@ -25,7 +25,7 @@ from hilum.workflows.own_anatomy import train_anatomy
 from hilum.workflows.procedure import Procedure, Trained, learner_for
 from hilum.workflows.study import framing_of, is_demo, positive_class, study_for
 
-MOST_FOR_SITES = 1500
+MOST_FOR_SITES, SITES_SECONDS = 1500, 10
 MIXED_IN = (
     "The data holds synthetic images, which trained but were not scored. If their GAN saw the patients that were "
     "scored, the scores are too high; balance=gan keeps the two apart."
@@ -56,16 +56,20 @@ class Run:
 
     def carry_out(self) -> None:
         study, splits = self.study, self.splits
-        learner = learner_for(study, self.recipe, self.session, splits.folds)
+        learner = learner_for(study, self.recipe, self.session)
         procedure = Procedure(self.recipe, study, learner, self.positive)
         if not (self.until.limited or self.recipe.steps):
             expected = spoken(plan.estimate(self.recipe, splits, learner))
             log.info("Estimate for the full schedule: up to %s. Give --time to shorten it.", expected)
-        # Everything of unknown length comes before training, which then takes the time that is left.
-        checks = {"audit": study.audit(self.recipe.seed), **self._sites_held_out(procedure)}
         last = splits.final or splits.folds[0]
         quantize = saving.will_quantize(self.recipe, last, splits.cross_validated)
-        until = self.until.less(self.machine.once(lambda: saving.seconds_needed(learner.base, last, quantize)))
+        if quantize:
+            learner.hasten(last.train)
+        # Everything of unknown length comes before training, which then takes the time that is left.
+        checks = {"audit": study.audit(self.recipe.seed)}
+        until = self.until.less(self.machine.once(lambda: saving.seconds_needed(learner, last, quantize)))
+        procedure.prepare(splits, until.less(SITES_SECONDS * self._has_sites))
+        checks |= self._sites_held_out(procedure)
 
         folds = splits.folds if splits.cross_validated else []
         parts = [procedure.held_out(fold, until.share(1 / (len(folds) + 1 - i))) for i, fold in enumerate(folds)]
@@ -76,7 +80,7 @@ class Run:
         self, procedure: Procedure, trained: Trained, parts: list[Answers], checks: dict[str, Any], quantize: bool
     ) -> dict[str, Any]:
         study, recipe, framing, path = self.study, self.recipe, framing_of(self.recipe), self.folder.path
-        made = saving.export(trained, procedure.examples, quantize)
+        made = saving.export(trained, procedure.learner, quantize)
         score, heat = exported(made.network(), study, framing)
         decision, novelty = procedure.calibrate(trained, score)
         if not parts:
@@ -85,7 +89,7 @@ class Run:
 
         table = study.dataset.table
         notes = [*methods.gan_note(recipe, answers.samples, trained), *[MIXED_IN] * bool(study.synthetic.any())]
-        notes += self._overrun()
+        notes += [*methods.unread_note(procedure.learner, self.splits), *self._overrun()]
         supplied = not recipe.folds and bool((table["split"] == "test").any())
         refused = results.refusals(study, answers.rows, supplied)
         metrics = results.measure(study, answers, self.positive, refused, recipe.seed) | checks
@@ -99,8 +103,8 @@ class Run:
             metrics=metrics,
             decision=decision,
             cross_validated=self.splits.cross_validated,
-            flow=[*study.flow(), *self._uses(trained, answers)],
-            methods=methods.paragraph(recipe, self.splits, trained, made.note),
+            flow=[*study.flow(), *self._uses(trained, answers, procedure.learner.unread)],
+            methods=methods.paragraph(recipe, self.splits, trained, len(procedure.learner.unread), made.note),
             notes=[*study.dataset.notes, *results.outline_note(study, framing), *notes],
             departures=methods.departures(recipe, trained),
             simulated=is_demo(study.dataset),
@@ -120,16 +124,19 @@ class Run:
         self.folder.finish(summary=[*summary(findings), *notes], plan=None)
         return self.folder.state
 
+    @property
+    def _has_sites(self) -> bool:
+        return len(set(self.study.dataset.table["site"]) - {""}) > 1
+
     def _sites_held_out(self, procedure: Procedure) -> dict[str, Any]:
         study, learner = self.study, procedure.learner
-        sites = study.dataset.table["site"].to_numpy(str)
-        if len(set(sites) - {""}) < 2:
+        if not self._has_sites:
             return {}
-        real = np.flatnonzero(~study.synthetic)
+        sites, real = study.dataset.table["site"].to_numpy(str), np.flatnonzero(~study.synthetic)
         most = (
             MOST_FOR_SITES if learner.frozen else int(min(MOST_FOR_SITES, 0.1 * self.until.left * learner.speed + 50))
         )
-        rows = real[even_sample(study.labels[real], self.machine.once(lambda: most), np.random.default_rng(0))]
+        rows = procedure.examples.sample(real, self.machine.once(lambda: most), np.random.default_rng(0))
         held = (learner.untrained_channels(rows), study.labels[rows], sites[rows], study.groups[rows])
         return {
             "sites_held_out": sites_held_out(
@@ -137,12 +144,13 @@ class Run:
             )
         }
 
-    def _uses(self, trained: Trained, answers: Answers) -> list[tuple[str, int]]:
+    def _uses(self, trained: Trained, answers: Answers, unread: np.ndarray) -> list[tuple[str, int]]:
         if self.splits.cross_validated:
             return [(f"Scored once each, in {len(self.splits.folds)} folds", len(answers.rows))]
         fold = trained.fold
-        parts = {"training": fold.train, "validation": fold.val, "calibration": fold.calibration}
-        return [*((f"Used for {use}", -len(rows)) for use, rows in parts.items()), ("Scored", len(fold.test))]
+        parts = {"training": np.setdiff1d(fold.train, unread), "validation": fold.val, "calibration": fold.calibration}
+        lost = [("Left out: no time to learn from them", -len(unread))] * bool(len(unread))
+        return [*lost, *((f"Used for {use}", -len(rows)) for use, rows in parts.items()), ("Scored", len(fold.test))]
 
     def _overrun(self) -> list[str]:
         if not self.until.limited or self.until.left:

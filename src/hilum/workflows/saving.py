@@ -2,29 +2,28 @@
 
 import shutil
 import time
+import timeit
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import torch
 from safetensors.numpy import save
 
+from hilum.anatomy.graph import BATCH
 from hilum.anatomy.lungs import LungFinder
 from hilum.anatomy.view import ViewCheck
 from hilum.data import Fold
 from hilum.errors import HilumError
-from hilum.evaluation.groups import even_sample
 from hilum.evaluation.novelty import Novelty
 from hilum.model import manifest as files
-from hilum.model.network import OUTPUTS, Network
-from hilum.nets.classifier import Classifier, Explained
+from hilum.model.network import Network
 from hilum.recipes.schema import Recipe
-from hilum.training.examples import Examples
-from hilum.training.export import to_onnx
-from hilum.training.quantize import FEWEST_CHECKED, quantized
+from hilum.training.export import classifier_graph
+from hilum.training.kernel import operations_a_second
+from hilum.training.learner import Learner
+from hilum.training.quantize import FEWEST_CHECKED, MOST_CHECKED
 from hilum.workflows.procedure import MOST_CALIBRATED, Trained, crosses
-
-RANGED, CHECKED = 48, 300  # films that set the int8 ranges, and that check the result
 
 
 @dataclass(frozen=True)
@@ -44,33 +43,34 @@ def will_quantize(recipe: Recipe, fold: Fold, cross_validated: bool) -> bool:
     return recipe.int8 and fit_for_it and not cross_validated and len(fold.val) >= FEWEST_CHECKED
 
 
-def seconds_needed(net: Classifier, fold: Fold, quantize: bool) -> float:
-    """What must be left after training, from a rehearsal, which also shows that the network exports."""
-    start = time.monotonic()
+def seconds_needed(learner: Learner, fold: Fold, quantize: bool) -> float:
+    """What must be left after training, from a rehearsal, which also shows early that the network exports."""
+    start, net, fit = time.monotonic(), learner.base, learner.recipe.fit
     try:
-        network = Network(_graph(net))
+        network = Network(classifier_graph(net))
     except (RuntimeError, HilumError) as error:
         raise HilumError("This backbone cannot be exported to ONNX; choose another.") from error
-    exporting, films = time.monotonic() - start, np.zeros((4, 3, net.size, net.size), np.uint8)
-    network.run(films)
-    start = time.monotonic()
-    network.run(films)
-    each = (time.monotonic() - start) / len(films) + 0.001
+    exporting, films = time.monotonic() - start, np.zeros((BATCH, 3, net.size, net.size), np.uint8)
+    plain = _seconds_each(network.run, films)
+    each = _seconds_each(learner.int8.features, films) if learner.int8 else plain
+    anchors = min(fit.anchors, fit.views * len(fold.train)) * (learner.recipe.head == "kernel")
+    each += 0.0005 + 2 * (1 + net.classes) * anchors * len(net.head.centre) / operations_a_second()
     scored = len(fold.test) + min(len(fold.calibration), MOST_CALIBRATED) + min(len(fold.train), 300) + 72
-    return 5 + 0.001 * len(fold.test) + 1.5 * exporting + each * scored + quantize * (3 + each * 2 * CHECKED)
+    checking = 3 + 2 * exporting + (plain + each) * min(len(fold.val), MOST_CHECKED)
+    return 5 + 0.001 * len(fold.test) + 1.5 * exporting + each * scored + quantize * checking
 
 
-def _graph(net: Classifier) -> bytes:
-    return to_onnx(Explained(net), torch.ones(2, 3, net.size, net.size), OUTPUTS)
+def _seconds_each(run: Callable[[np.ndarray], object], films: np.ndarray) -> float:
+    return min(timeit.repeat(lambda: run(films), number=1, repeat=2)) / len(films)
 
 
-def export(trained: Trained, examples: Examples, quantize: bool) -> Export:
-    graph, fold = _graph(trained.fitted.net), trained.fold
+def export(trained: Trained, learner: Learner, quantize: bool) -> Export:
+    net, fold = trained.fitted.net, trained.fold
+    graph = classifier_graph(net)
     if not quantize:
         return Export(graph, trained.fitted.trees, False, "")
-    random, real = np.random.default_rng(0), examples.real(fold.train)
-    ranged, checked = (real[even_sample(examples.labels[real], RANGED, random)], random.permutation(fold.val)[:CHECKED])
-    small, note = quantized(graph, examples.framed.take(ranged), examples.framed.take(checked))
+    held_out = learner.examples.framed(np.random.default_rng(0).permutation(fold.val)[:MOST_CHECKED])
+    small, note = (learner.int8 or learner.in_int8(net, fold.train)).checked(net, graph, held_out)
     return Export(small or graph, None, small is not None, note)
 
 

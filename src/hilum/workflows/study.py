@@ -78,11 +78,8 @@ class Study:
         kept = np.flatnonzero(self.dataset.table["file"].isin(dataset.table["file"]))
         return replace(self, dataset=dataset, masks=self.masks.select(kept), outlined=self.outlined[kept])
 
-    def framed(self, framing: Framing) -> Stack:
-        framed = Stack((3, framing.size, framing.size))
-        for films, masks in zip(self.dataset.pixels.batches(CHUNK), self.masks.batches(CHUNK), strict=True):
-            framed.extend(framing.frame(films, masks))
-        return framed
+    def framed(self, framing: Framing, rows: np.ndarray) -> np.ndarray:
+        return framing.frame(self.dataset.pixels.take(rows), self.masks.take(rows))
 
     def audit(self, seed: int = 0) -> dict[str, Any]:
         return audit(self.dataset.table, self.dataset.pixels, self.masks, self.dataset.classes, seed=seed)
