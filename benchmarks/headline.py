@@ -1,4 +1,7 @@
-"""COVID against Normal, cold, then on healthy people elsewhere: python benchmarks/headline.py DATA OUT [OPTION...]"""
+"""COVID against Normal, cold, then on healthy people elsewhere: python benchmarks/headline.py DATA OUT [PYTHON]
+
+PYTHON is that of an environment with fastai and timm, which then trains on the same split.
+"""
 
 import json
 import sys
@@ -10,15 +13,29 @@ from common import HILUM, shown, timed
 
 import hilum
 
+RUNS = {"default": (), "whole": ("--set", "region=whole"), "hurried": ("--time", "60s")}
 data, out = Path(sys.argv[1]), Path(sys.argv[2])
-with tempfile.TemporaryDirectory() as cache:
-    command = (HILUM, "train", data / "radiography", "--classes", "COVID,Normal", "--out", out, *sys.argv[3:])
-    print("{:.0f} s, {:.1f} GB".format(*timed(*command, cache=cache)))
-metrics = json.loads((out / "metrics.json").read_text())
-for key, score in metrics.items():
-    if isinstance(score, dict) and score.get("value") is not None:
-        print(f"{key}: {shown(score)}")
+healthy = sorted(data.glob("lungs/images/*_0.*"))
 
-# The default's settings were chosen on the even-numbered half.
-called = np.array([a.label == "COVID" for a in hilum.load(out).predict(sorted(data.glob("lungs/images/*_0.*")))])
-print(f"Outside normals called COVID: {called.sum()} of {len(called)}; of the odd half, {called[1::2].sum()}")
+
+def elsewhere(labels):
+    called = np.array(labels) == "COVID"  # the default's settings were chosen on the even-numbered half
+    print(f"Outside normals called COVID: {called.sum()} of {len(called)}; of the odd half, {called[1::2].sum()}")
+
+
+for name, options in RUNS.items():
+    with tempfile.TemporaryDirectory() as cache:
+        command = (HILUM, "train", data / "radiography", "--classes", "COVID,Normal", "--out", out / name, *options)
+        print("\n{}: {:.0f} s, {:.1f} GB".format(name, *timed(*command, cache=cache)))
+    for key, score in json.loads((out / name / "metrics.json").read_text()).items():
+        if isinstance(score, dict) and score.get("value") is not None:
+            print(f"{key}: {shown(score)}")
+    elsewhere([answer.label for answer in hilum.load(out / name).predict(healthy)])
+    sys.stdout.flush()
+
+for python in sys.argv[3:]:
+    script = Path(__file__).parent / "peers" / "with_fastai.py"
+    seconds, memory = timed(python, script, out / "default" / "split.csv", out / "fastai.json", *healthy)
+    found = json.loads((out / "fastai.json").read_text())
+    print(f"\nfastai: {seconds - found['seconds_after']:.0f} s, {memory:.1f} GB\naccuracy: {found['accuracy']:.1%}")
+    elsewhere(found["labels"])

@@ -5,7 +5,6 @@ Scores on them mean nothing, since one patient's variants lie on both sides of t
 """
 
 import json
-import re
 import sys
 import tempfile
 import time
@@ -52,14 +51,15 @@ for count in COUNTS:
         films, run = Path(scratch) / "films", Path(scratch) / "run"
         for name in ("COVID", "Normal"):
             link((file for file in files[:count] if file.parent.name == name), films / name)
-        commands = {
-            "inspect": ("inspect", films, "--json"),
-            "train": ("train", films, "--out", run),
-            "train on every film": ("train", films, "--out", f"{run}-all", "--time", "1h"),
-            "predict": ("predict", run, films, "--csv", Path(scratch) / "out.csv"),
-        }
+        commands = {"inspect": ("inspect", films, "--json"), "train": ("train", films, "--out", run)}
+        if count == max(COUNTS):
+            commands["train --time 1h"] = ("train", films, "--out", Path(scratch) / "long", "--time", "1h")
         for name, arguments in commands.items():
             with tempfile.TemporaryDirectory(dir=scratch) as cache:
                 seconds, memory = timed(HILUM, *arguments, cache=cache)
             print(f"{count:,} films, {name}: {seconds:.0f} s, {memory:.1f} GB", flush=True)
-        print(*re.findall(r"There was time[^;]*", " ".join(json.loads((run / "run.json").read_text())["summary"])))
+        for state in Path(scratch).glob("*/run.json"):
+            print(
+                state.parent.name,
+                *(s for s in json.loads(state.read_text())["summary"] if "time" in s or "overran" in s),
+            )

@@ -33,7 +33,7 @@ for draw in range(5):
     rest = np.flatnonzero(~np.isin(groups, groups[rows]) & (groups % 7 > 0))
     folds.append(Fold(f"draw{draw}", rows[parts.train], rows[parts.val], rows[parts.calibration], rest))
 
-learner, scores = learner_for(study, recipe, Session(), folds), {}
+learner, scores = learner_for(study, recipe, Session()), {}
 for arm in BALANCES["balance"]:
     procedure = Procedure(recipe.changed({"balance": arm}), study, learner, 0, arm=True)
     answers = [procedure.held_out(fold, Deadline()) for fold in folds]

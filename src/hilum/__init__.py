@@ -10,8 +10,8 @@ if TYPE_CHECKING:
     from hilum.workflows.compare import compare as compare
     from hilum.workflows.demo import demo as demo
     from hilum.workflows.evaluate import evaluate as evaluate
-    from hilum.workflows.gan import gan_sample as gan_sample
     from hilum.workflows.gan import gan_train as gan_train
+    from hilum.workflows.gan_sample import gan_sample as gan_sample
     from hilum.workflows.inspect import inspect as inspect
     from hilum.workflows.lungs import train_lungs as train_lungs
     from hilum.workflows.predict import load as load
@@ -24,7 +24,7 @@ _HOMES = {
     "compare": "workflows.compare",
     "demo": "workflows.demo",
     "evaluate": "workflows.evaluate",
-    "gan_sample": "workflows.gan",
+    "gan_sample": "workflows.gan_sample",
     "gan_train": "workflows.gan",
     "inspect": "workflows.inspect",
     "load": "workflows.predict",

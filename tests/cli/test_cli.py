@@ -68,15 +68,26 @@ def test_bad_input_is_one_sentence(call, films, tmp_path, options, words):
     assert not (tmp_path / "run").exists()
 
 
-def test_a_killed_run_and_a_full_disk_resume_to_the_same_result(films, tmp_path):
+def test_ctrl_c_a_kill_and_a_full_disk_resume_to_the_same_result(films, tmp_path):
     settings, out = TUNED | {"backbone": "small-cnn"}, tmp_path / "run"
     arguments = ["train", films, "--out", out, "--folds", 2, *sets(settings)]
-    process = subprocess.Popen([sys.executable, "-m", "hilum", *map(str, arguments)])
-    while not (out / ".work" / "fold1-answers.pt").exists():
-        assert process.poll() is None
-        time.sleep(0.01)
-    process.send_signal(signal.SIGKILL)
-    process.wait()
+
+    def stopped(checkpoint, how):
+        process = subprocess.Popen(
+            [sys.executable, "-m", "hilum", *map(str, arguments)],
+            stderr=subprocess.PIPE,
+            text=True,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job inherits it ignored
+        )
+        while not (out / ".work" / checkpoint).exists():
+            assert process.poll() is None
+            time.sleep(0.01)
+        process.send_signal(how)
+        return process.communicate()[1], process.returncode
+
+    said, code = stopped("fold1.pt", signal.SIGINT)
+    assert code == 130 and "the same command resumes it" in said and "Traceback" not in said
+    assert "being resumed" in stopped("fold2-answers.pt", signal.SIGKILL)[0]
 
     full = cli(*arguments, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000)))
     assert full.returncode == 2 and "disk is full" in full.stderr

@@ -9,9 +9,9 @@ from report import made_up
 
 from hilum.report.comparison import write_comparison
 from hilum.report.gan import write_gan_report
-from hilum.report.inspection import audit_sentences, write_inspection
-from hilum.report.run import summary, write_report
-from hilum.report.wording import NOTICE, SIMULATED, decision_sentences
+from hilum.report.inspection import write_inspection
+from hilum.report.run import write_report
+from hilum.report.wording import NOTICE, SIMULATED, audit_sentences, decision_sentences, summary
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -76,6 +76,22 @@ def test_samples_are_marked_and_never_scored(gan, films, tmp_path):
     assert len(rows(run / "predictions.csv")) == 40
 
 
+def test_interrupted_sampling_leaves_no_short_class_and_can_be_given_again(gan, tmp_path, monkeypatch):
+    sample = Synthesizer.sample
+
+    def stopping(self, label, *rest):
+        if label:
+            raise KeyboardInterrupt
+        return sample(self, label, *rest)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Synthesizer, "sample", stopping)
+        hilum.gan_sample(gan, tmp_path, per_class=40, seed=1)
+    assert [path.name for path in tmp_path.iterdir()] == [".work"]
+    paths = hilum.gan_sample(gan, tmp_path, per_class=3)
+    assert sorted(paths) == sorted(tmp_path.glob("*/*")) and len(paths) == 6
+
+
 def test_the_papers_top_up_counts():
     assert wanted(np.array([55, 20]), recipes.load("dcgan-vgg16").gan).tolist() == [55, 90]
     assert wanted(np.array([3616, 10192]), recipes.load("cgan-vgg16").gan).tolist() == [2585, 0]

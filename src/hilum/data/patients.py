@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from hilum.data.facts import UNKNOWN
 from hilum.errors import HilumError
 
 IN_FILE_NAME = re.compile(
@@ -16,7 +17,7 @@ IN_FILE_NAME = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 IN_PATH = re.compile(r"(?<![a-z0-9])(sub-[a-z]*\d+|patient[-_ ]?\d+)(?![a-z0-9])", re.IGNORECASE)
-PLACEHOLDERS = {"anonymous", "anonymized", "anonymised", "anon", "unknown", "none", "na", "n/a", "#n/a", "-", "?"}
+PLACEHOLDERS = UNKNOWN | {"anonymous", "anonymized", "anonymised", "anon"}
 ONE_PATIENT_AT_MOST = 20
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 from hilum.data.dataset import Dataset
 from hilum.data.deal import deal
 from hilum.errors import HilumError
+from hilum.words import count
 
 FOLDS = 5
 SMALL_SET = 1500  # images; below this, one test split is too small to judge by
@@ -105,10 +106,6 @@ def _supplied_test(dataset: Dataset) -> np.ndarray:
     return ((dataset.table["split"] == "test") & ~dataset.table["synthetic"]).to_numpy()
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}" + ("" if number == 1 else "s")
-
-
 class _Splitter:
     def __init__(self, dataset: Dataset, seed: int, val_share: float, calibration_share: float) -> None:
         table = dataset.table
@@ -144,8 +141,8 @@ class _Splitter:
         for name, images, people in zip(self.classes, self.images(rows), self.people(rows), strict=True):
             if people < least:
                 raise HilumError(
-                    f"The class '{name}' is too small to split: it has {_count(images, 'usable image')} "
-                    f"of {_count(people, 'distinct patient')}{where} and needs {least} patients "
+                    f"The class '{name}' is too small to split: it has {count(images, 'usable image')} "
+                    f"of {count(people, 'distinct patient')}{where} and needs {least} patients "
                     "(near-copies count as one); "
                     f"add images, or merge it or leave it out with --classes{other_mend}."
                 )

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.ensemble import ExtraTreesClassifier
 
+from hilum.data.deal import deal
 from hilum.evaluation import probes
 from hilum.evaluation.groups import even_sample
 from hilum.evaluation.resampling import Resampler, interval
@@ -44,7 +45,8 @@ def audit(table: pd.DataFrame, pixels: Stack, masks: Stack, classes: Sequence[st
             "border": border,
             "outside_lungs": outside,
         }
-        folds, sampler = _folds(truth, groups, random), Resampler(groups, seed)
+        folds = deal(groups, truth, np.zeros_like(truth), [1 / FOLDS] * FOLDS, random)
+        sampler = Resampler(groups, seed)
         for name, features in shown.items():
             varying = features[:, np.ptp(features, axis=0) > 0].astype(np.float32)
             if varying.size or name != "metadata":
@@ -69,13 +71,6 @@ def audit(table: pd.DataFrame, pixels: Stack, masks: Stack, classes: Sequence[st
         "sites": sites,
         "one_class_sites": one_class,
     }
-
-
-def _folds(truth: np.ndarray, groups: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """Deal each class's patients round the folds. StratifiedGroupKFold would take a tenth of the audit."""
-    _, first, patient = np.unique(groups, return_index=True, return_inverse=True)
-    order = np.lexsort((random.random(len(first)), truth[first]))
-    return (np.argsort(order) % FOLDS)[patient]
 
 
 def _guess(features: np.ndarray, truth: np.ndarray, folds: np.ndarray, seed: int) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -80,11 +80,9 @@ class Decision:
         scaled = np.asarray(logits, float) / self.temperature + self.bias
         return (1 - DOUBT) * np.exp(_log_softmax(scaled)) + DOUBT / len(self.bias)
 
-    def probabilities(
-        self, logits: np.ndarray, prevalence: float | Sequence[float] | np.ndarray | None = None
-    ) -> np.ndarray:
-        """At the stored prevalence or another: a share for each class, or one for the positive class."""
-        weighted = self.evidence(logits) * self._assumed(prevalence)
+    def probabilities(self, logits: np.ndarray, prevalence: np.ndarray | None = None) -> np.ndarray:
+        """At the stored prevalence or another, which has a share for each class."""
+        weighted = self.evidence(logits) * (self.prevalence if prevalence is None else prevalence)
         return weighted / weighted.sum(1, keepdims=True)
 
     def labels(self, logits: np.ndarray) -> np.ndarray:
@@ -98,26 +96,10 @@ class Decision:
         members = self.evidence(logits) >= self.floors
         return (members != np.eye(len(self.floors), dtype=bool)[self.labels(logits)]).any(1)
 
-    def to_dict(self) -> dict[str, Any]:
-        return {key: list(item) if isinstance(item, tuple) else item for key, item in asdict(self).items()}
-
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Self:
         fields: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in stored.items()}
         return cls(**fields)
-
-    def _assumed(self, prevalence: float | Sequence[float] | np.ndarray | None) -> np.ndarray:
-        shares = np.array(self.prevalence)
-        if prevalence is None:
-            return shares
-        asked = np.asarray(prevalence, float)
-        if asked.shape == shares.shape and (asked >= 0).all() and asked.any():
-            return _shares(asked)
-        if asked.ndim or self.positive is None or not 0 < asked < 1:
-            raise ValueError("prevalence must be a share for each class, or one for the positive class")
-        shares *= (1 - asked) / (1 - shares[self.positive])
-        shares[self.positive] = asked
-        return shares
 
 
 def _calibrate(

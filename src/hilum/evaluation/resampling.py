@@ -81,6 +81,11 @@ class Resampler:
             return None
         return self.draws(self.total(hits) / self.total(among), among > 0)
 
+    def average(self, amounts: np.ndarray) -> Draws:
+        """Of a score that each image has, and that varies enough to need no imaginary patient."""
+        everyone = np.ones(len(amounts), bool)
+        return self.draws(self.total(amounts) / self.total(everyone), everyone, pull=0)
+
     def auc(self, wanted: np.ndarray, scores: np.ndarray, pull: float = 0.5) -> Draws | None:
         """The chance that a wanted image outscores another; ties count half.
 

@@ -76,7 +76,13 @@ def full_key(key: str, section: str = "fit") -> str:
 def dumps(recipe: Recipe) -> str:
     values = recipe.model_dump()
     steps = "".join(f'"{stage}" = {counts}\n' for stage, counts in values.pop("steps").items())
-    return tomli_w.dumps(values) + (f"\n# Steps taken in each round of training.\n[steps]\n{steps}" if steps else "")
+    title = "# Steps taken in each round of training, or the films that a frozen backbone had time for."
+    return tomli_w.dumps(values) + (f"\n{title}\n[steps]\n{steps}" if steps else "")
+
+
+def repeatable(recipe: Recipe, steps: Mapping[str, list[int]]) -> str:
+    """A run's recipe.toml, with the steps taken in place of the time limit."""
+    return dumps(recipe.changed({"time": "", "steps": steps}))
 
 
 def _unknown(key: str) -> HilumError:

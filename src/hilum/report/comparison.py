@@ -9,16 +9,11 @@ from hilum.report.page import write_page
 
 
 def write_comparison(
-    folder: Path,
-    comparison: Mapping[str, Any],
-    verdict: str | None = None,
-    *,
-    notes: Sequence[str] = (),
-    simulated: bool = False,
+    folder: Path, comparison: Mapping[str, Any], *, notes: Sequence[str] = (), simulated: bool = False
 ) -> Path:
     """Write report.html and figures/*.svg from the result of `compare_arms`, and return the report's path.
 
-    `verdict` defaults to the comparison's own. An `audit` key in the comparison is shown too.
+    An `audit` key in the comparison is shown too.
     """
     arms, reference = comparison["arms"], comparison["reference"]
     figures = {}
@@ -39,7 +34,6 @@ def write_comparison(
         figures,
         comparison=comparison,
         base=arms[reference],
-        verdict=verdict or comparison["verdict"],
         notes=notes,
         simulated=simulated,
     )

@@ -2,21 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from hilum.evaluation.decision import Decision
 from hilum.evaluation.samples import GanQuality
 
-
-class SkippedFile(Protocol):
-    @property
-    def file(self) -> str: ...
-    @property
-    def reason(self) -> str: ...
-    @property
-    def label(self) -> str | None: ...
+if TYPE_CHECKING:  # `serve` reads this module, and need not wait for pandas
+    from hilum.data import Skipped
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,7 +106,7 @@ class Findings:
     region: str  # whole, lungs or no-lungs
     cross_validated: bool = False
     flow: Sequence[tuple[str, int]] = ()  # from read to scored; a negative count shows as images left out
-    skipped: Sequence[SkippedFile] = ()
+    skipped: Sequence["Skipped"] = ()
     methods: str = ""  # a paragraph
     notes: Sequence[str] = ()  # sentences
     departures: Sequence[str] = ()  # sentences on how the run differs from its paper

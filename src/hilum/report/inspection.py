@@ -12,9 +12,6 @@ from hilum.files import replacing
 from hilum.report.audit import audit_figures
 from hilum.report.page import by_reason, write_page
 from hilum.report.pictures import sheet
-from hilum.report.wording import audit_sentences
-
-__all__ = ["audit_sentences", "write_inspection"]
 
 COLUMNS = 8
 

@@ -17,6 +17,7 @@ from PIL import Image
 from hilum.clock import spoken
 from hilum.files import write_text
 from hilum.report import wording
+from hilum.words import count
 
 
 def write_page(folder: Path, template: str, figures: Mapping[str, str], **content: Any) -> Path:
@@ -69,7 +70,7 @@ _TEMPLATES.filters.update(
     item=operator.getitem,
     spoken=spoken,
     percent=wording.percent,
-    counted=wording.count,
+    counted=count,
     number="{:,}".format,
     # A per-cent sign must not start a line.
     prose=lambda text: text.replace(" %", "\N{NO-BREAK SPACE}%"),

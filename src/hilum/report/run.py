@@ -11,9 +11,6 @@ from hilum.report.findings import Findings, LearningCurves, Mistake
 from hilum.report.gan import gan_figures
 from hilum.report.page import by_reason, write_page
 from hilum.report.pictures import overlay
-from hilum.report.wording import summary
-
-__all__ = ["summary", "write_report"]
 
 PICTURE_SIDE = 320
 

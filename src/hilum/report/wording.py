@@ -5,6 +5,7 @@ from typing import Any
 
 from hilum.evaluation.decision import USUAL_COVERAGE, Decision
 from hilum.report.findings import Findings
+from hilum.words import count
 
 NOTICE = "For research use only. Hilum is not a medical device, and must not be used to diagnose or treat anyone."
 SIMULATED = "These images are simulated, not X-rays of people: the scores show how Hilum works, and nothing more."
@@ -21,10 +22,6 @@ AUDIT_TITLES = {"shortcut": "Shortcut found", "clear": "No shortcut found", "inc
 
 def percent(share: float | None, digits: int = 1) -> str:
     return "–" if share is None else f"{100 * share:.{digits}f} %"
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def estimate(score: Mapping[str, Any], unit: str = "percent") -> tuple[str, str]:

@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 import torch
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
+from safetensors.torch import save
 from torch import nn
 
 from hilum.clock import Deadline
 from hilum.errors import HilumError
-from hilum.files import replacing
+from hilum.files import write_bytes
 from hilum.nets.gan import Generator
 from hilum.recipes.schema import Gan
 from hilum.stack import Stack
@@ -79,10 +79,8 @@ class Synthesizer:
     def save(self, folder: Path) -> None:
         tensors = {k: v.cpu().contiguous() for k, v in nn.ModuleList(self.generators).state_dict().items()}
         facts = {"format": FORMAT, "gan": self.spec.model_dump(), "classes": self.classes, "limit": self.memory.limit}
-        with replacing(folder / FILE) as scratch:
-            save_file(
-                {**tensors, "memory": torch.from_numpy(self.memory.details)}, scratch, {"hilum": json.dumps(facts)}
-            )
+        tensors["memory"] = torch.from_numpy(self.memory.details)
+        write_bytes(folder / FILE, save(tensors, {"hilum": json.dumps(facts)}))  # save_file would hide a full disk
 
     @classmethod
     def load(cls, folder: Path) -> "Synthesizer":

@@ -65,7 +65,8 @@ class Machine:
     def gradients(self, loss: Tensor, optimizer: torch.optim.Optimizer, retain: bool = False) -> None:
         parameters = [p for group in optimizer.param_groups for p in group["params"]]
         optimizer.zero_grad()
-        self.accelerator.backward(loss, inputs=parameters, retain_graph=retain)
+        # Not Accelerate's own, which would scale the loss as the launcher's settings for fp16 or accumulation say.
+        loss.backward(inputs=parameters, retain_graph=retain)
         self.average(p.grad for p in parameters if p.grad is not None)
 
     def average(self, tensors: Iterable[Tensor]) -> None:

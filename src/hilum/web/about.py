@@ -9,6 +9,7 @@ from hilum.evaluation.decision import Decision
 from hilum.model import Model
 from hilum.model.saved import Prevalence
 from hilum.report import wording
+from hilum.words import count
 
 AUDIT = {
     "shortcut": (
@@ -99,7 +100,7 @@ def describe(model: Model, prevalence: Prevalence) -> About:
 
 
 def _scored_on(images: int, patients: int, cross_validated: bool) -> str:
-    scored = f"{wording.count(images, 'image')} of {wording.count(patients, 'patient')}"
+    scored = f"{count(images, 'image')} of {count(patients, 'patient')}"
     if cross_validated:
         return (
             f"Cross-validated on {scored}, with 95 % intervals. These are an estimate for the procedure: "

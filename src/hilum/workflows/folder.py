@@ -5,7 +5,7 @@ import json
 import shutil
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -86,17 +86,12 @@ def opened(out: str | Path, started: float | None = None) -> Iterator[Folder]:
         return
     if existed and not folder.read() and (not path.is_dir() or folder.contents()):
         raise HilumError(f"{path} already holds other files; choose a new or empty folder for --out.")
-    folder.work.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder.work / "lock", timeout=0)
+    lock = locked(path)
     try:
-        lock.acquire()
-    except Timeout:
-        raise HilumError(f"Another command is working in {path}; wait, or choose another --out.") from None
-    try:
-        folder.read()
-        yield folder
+        with lock:
+            folder.read()
+            yield folder
     finally:
-        lock.release()
         if folder.finished or not folder.resumable:
             shutil.rmtree(folder.work, ignore_errors=True)
         else:
@@ -105,3 +100,12 @@ def opened(out: str | Path, started: float | None = None) -> Iterator[Folder]:
             (path / STATE).unlink(missing_ok=True)
             if not existed:
                 path.rmdir()
+
+
+def locked(path: Path) -> AbstractContextManager[object]:
+    """Takes the folder's lock at once; leaving the block gives it up."""
+    (path / WORK).mkdir(parents=True, exist_ok=True)
+    try:
+        return FileLock(path / WORK / "lock", timeout=0).acquire()
+    except Timeout:
+        raise HilumError(f"Another command is working in {path}; wait, or choose another --out.") from None

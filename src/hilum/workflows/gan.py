@@ -1,6 +1,5 @@
-"""`gan train` and `gan sample`."""
+"""`gan train`."""
 
-import re
 import time as clock
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
@@ -13,7 +12,6 @@ from hilum import recipes
 from hilum.anatomy.lungs import LungFinder
 from hilum.errors import HilumError
 from hilum.files import write_json, write_text
-from hilum.images import write_synthetic
 from hilum.report.findings import GanFindings
 from hilum.report.gan import write_gan_report
 from hilum.workflows.folder import opened
@@ -72,7 +70,7 @@ def gan_train(
 
         def finish() -> dict[str, Any]:
             gan.save(folder.path)
-            text = recipes.dumps(chosen.changed({"time": "", "steps": session.steps}))
+            text = recipes.repeatable(chosen, session.steps)
             found = gan_findings(gan, films, labels, judging, LungFinder(chosen.lung_model))
             write_text(folder.path / "PRIVATE.txt", PRIVATE)
             write_text(folder.path / "recipe.toml", text)
@@ -87,26 +85,6 @@ def gan_train(
 
         folder.state = session.machine.once(finish)
         return Result.of(folder)
-
-
-def gan_sample(gan: Location, out: Location, *, per_class: int, seed: int = 0) -> list[Path]:
-    """Write `<class>/*.png`: exactly `per_class` whole films each, marked as synthetic."""
-    if per_class < 1 or seed < 0:
-        raise HilumError("--per-class must be at least 1, and --seed at least 0.")
-    if Path(out).exists() and (not Path(out).is_dir() or any(Path(out).iterdir())):
-        raise HilumError(f"{out} already holds other files; choose a new or empty folder for --out.")
-    from hilum.synthesis.synthesizer import Synthesizer
-
-    synthesizer, paths = Synthesizer.load(Path(gan)), []
-    # A class such as Pneumonia/Viral must stay one folder, inside `out`.
-    folders = [re.sub(r'[<>:"/\\|?*\x00-\x1f]|^\.|[. ]$', "_", name) for name in synthesizer.classes]
-    for label, name in enumerate(folders):
-        name += f"-{label + 1}" * (folders.count(name) > 1)
-        films = (film for batch in synthesizer.sample(label, per_class, seed) for film in batch)
-        for number, film in enumerate(films, 1):
-            paths.append(Path(out) / name / f"synthetic-{seed}-{label + 1}-{number:05}.png")
-            write_synthetic(paths[-1], film)
-    return paths
 
 
 def _metrics(found: GanFindings) -> dict[str, Any]:

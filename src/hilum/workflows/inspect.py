@@ -13,7 +13,7 @@ from hilum.anatomy.lungs import LungFinder
 from hilum.anatomy.region import portrait
 from hilum.anatomy.view import ViewCheck
 from hilum.files import write_json
-from hilum.report.wording import count
+from hilum.words import count
 from hilum.workflows.folder import opened
 from hilum.workflows.options import Settings, recipe_for
 from hilum.workflows.study import Location, Request, Study, examine

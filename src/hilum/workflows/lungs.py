@@ -15,9 +15,11 @@ from hilum.data import copies
 from hilum.data.deal import deal
 from hilum.data.patients import patient_in_name
 from hilum.errors import HilumError
-from hilum.files import replacing, write_json, write_text
+from hilum.evaluation.resampling import Resampler, interval
+from hilum.files import write_bytes, write_json, write_text
 from hilum.images import find_inputs
 from hilum.progress import log
+from hilum.report.wording import estimate
 from hilum.workflows.folder import opened
 from hilum.workflows.options import Settings, limit_of, recipe_for
 from hilum.workflows.results import Result
@@ -79,27 +81,17 @@ def train_lungs(
         unet, _ = train_unet(pairs, np.flatnonzero(~tested), chosen.lungs, session, until)
 
         def finish() -> dict[str, Any]:
-            with replacing(folder.path / SHIPPED.name) as scratch:
-                scratch.write_bytes(lung_graph(unet, chosen.lungs))
+            write_bytes(folder.path / SHIPPED.name, lung_graph(unet, chosen.lungs))
             test = np.flatnonzero(tested)
             scores = LungFinder(folder.path).overlap([films[i] for i in test], [truths[i] for i in test])
-            dice, iou = (_mean_by_patient(column, groups[test]) for column in scores.T)
+            sampler = Resampler(groups[test], chosen.seed)
+            dice, iou = (interval(sampler.average(column)) for column in scores.T)
             counts = {"images": len(test), "patients": len(set(groups[test]))}
             write_json(folder.path / "metrics.json", {"dice": dice, "iou": iou, **counts})
-            write_text(folder.path / "recipe.toml", recipes.dumps(chosen.changed({"time": "", "steps": session.steps})))
-            both = " and ".join(
-                "{} {value:.3f} ({low:.3f} to {high:.3f})".format(n, **s) for n, s in (("Dice", dice), ("IoU", iou))
-            )
+            write_text(folder.path / "recipe.toml", recipes.repeatable(chosen, session.steps))
+            both = "Dice {} ({}) and IoU {} ({})".format(*estimate(dice, "decimal"), *estimate(iou, "decimal"))
             folder.finish(summary=[f"{both} on {len(test)} images that were kept out of training."])
             return folder.state
 
         folder.state = session.machine.once(finish)
         return Result.of(folder)
-
-
-def _mean_by_patient(scores: np.ndarray, groups: np.ndarray) -> dict[str, float]:
-    codes = pd.factorize(groups)[0]
-    sums, counts = np.bincount(codes, scores), np.bincount(codes)
-    draws = np.random.default_rng(0).integers(len(sums), size=(1000, len(sums)))
-    low, high = np.quantile(sums[draws].sum(1) / counts[draws].sum(1), [0.025, 0.975])
-    return {"value": float(scores.mean()), "low": float(low), "high": float(high)}

@@ -12,7 +12,7 @@ from hilum.clock import Deadline
 from hilum.data import Dataset, copies
 from hilum.data.patients import patient_in_name
 from hilum.errors import HilumError
-from hilum.files import replacing
+from hilum.files import write_bytes
 from hilum.images import find_inputs, read_film
 from hilum.progress import log
 from hilum.recipes.schema import Recipe
@@ -53,8 +53,7 @@ def train_anatomy(dataset: Dataset, recipe: Recipe, session: Session, until: Dea
 
     def stored(name: str, graph: bytes) -> str:
         assert session.folder
-        with replacing(session.folder / name) as scratch:
-            scratch.write_bytes(graph)
+        write_bytes(session.folder / name, graph)
         return str(session.folder / name)
 
     if not until.limited:

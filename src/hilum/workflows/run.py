@@ -158,9 +158,9 @@ class Run:
         return [f"What cannot be shortened, such as reading and scoring, overran {spoken(limit_of(self.asked) or 0)}."]
 
     def _repeatable(self) -> str:
-        """With the steps taken in place of the time limit, and no path into the work folder."""
+        """With no path into the work folder."""
         own = {key: getattr(self.asked, key) for key in ("lung_model", "view_model", "folds")}
-        return recipes.dumps(self.recipe.changed({**own, "time": "", "steps": self.session.steps}))
+        return recipes.repeatable(self.recipe.changed(own), self.session.steps)
 
     def _manifest(self, findings: Findings, made: saving.Export) -> Manifest:
         shown = ("auc", "sensitivity", "specificity", "accuracy", "balanced_accuracy", "images", "patients")

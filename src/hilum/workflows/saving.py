@@ -57,7 +57,7 @@ def seconds_needed(learner: Learner, fold: Fold, quantize: bool) -> float:
     each += 0.0005 + 2 * (1 + net.classes) * anchors * len(net.head.centre) / operations_a_second()
     scored = len(fold.test) + min(len(fold.calibration), MOST_CALIBRATED) + min(len(fold.train), 300) + 72
     checking = 3 + 2 * exporting + (plain + each) * min(len(fold.val), MOST_CHECKED)
-    return 5 + 0.001 * len(fold.test) + 1.5 * exporting + each * scored + quantize * checking
+    return 5 + 0.001 * len(fold.test) + 1.5 * exporting + 1.15 * each * scored + quantize * checking
 
 
 def _seconds_each(run: Callable[[np.ndarray], object], films: np.ndarray) -> float:
