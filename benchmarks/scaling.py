@@ -4,7 +4,6 @@ The films are those of `radiography`, each turned, zoomed and shifted at random,
 Scores on them mean nothing, since one patient's variants lie on both sides of the split.
 """
 
-import json
 import sys
 import tempfile
 import time
@@ -14,6 +13,7 @@ import cv2
 import numpy as np
 from common import HILUM, link, timed
 
+from hilum import recipes
 from hilum.data import copies
 from hilum.images import read_many
 from hilum.threads import in_threads
@@ -51,15 +51,10 @@ for count in COUNTS:
         films, run = Path(scratch) / "films", Path(scratch) / "run"
         for name in ("COVID", "Normal"):
             link((file for file in files[:count] if file.parent.name == name), films / name)
-        commands = {"inspect": ("inspect", films, "--json"), "train": ("train", films, "--out", run)}
-        if count == max(COUNTS):
-            commands["train --time 1h"] = ("train", films, "--out", Path(scratch) / "long", "--time", "1h")
-        for name, arguments in commands.items():
+        commands = {"inspect": ("--json",), "train": ("--out", run, "--time", "1h")}  # long enough for every film
+        for name, options in commands.items():
             with tempfile.TemporaryDirectory(dir=scratch) as cache:
-                seconds, memory = timed(HILUM, *arguments, cache=cache)
+                seconds, memory = timed(HILUM, name, films, *options, cache=cache)
             print(f"{count:,} films, {name}: {seconds:.0f} s, {memory:.1f} GB", flush=True)
-        for state in Path(scratch).glob("*/run.json"):
-            print(
-                state.parent.name,
-                *(s for s in json.loads(state.read_text())["summary"] if "time" in s or "overran" in s),
-            )
+        plan = recipes.load(run / "recipe.toml")
+        print(f"{plan.image.size} px, {plan.fit.views} views, {plan.fit.anchors} anchors, cuts: {plan.steps}")

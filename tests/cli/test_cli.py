@@ -98,16 +98,18 @@ def test_ctrl_c_a_kill_and_a_full_disk_resume_to_the_same_result(films, tmp_path
     assert rows(resumed.folder / "predictions.csv") == rows(unbroken.folder / "predictions.csv")
 
 
-@pytest.mark.parametrize("settings", [TUNED | {"fit.batch": 16}, QUICK | {"balance": "gan", "gan.max_steps": 2}])
-def test_two_processes_make_one_run(films, tmp_path, settings):
+@pytest.mark.parametrize(
+    ("folds", "settings"), [(1, TUNED | {"fit.batch": 16}), (2, QUICK | {"balance": "gan", "gan.max_steps": 2})]
+)
+def test_two_processes_make_one_run(films, tmp_path, folds, settings):
     launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
     launcher += ["--master-port=29731", "-m", "hilum"]
-    arguments = ["train", str(films), "--out", str(tmp_path / "two"), "--folds", "2", *sets(settings)]
+    arguments = ["train", str(films), "--out", str(tmp_path / "two"), "--folds", str(folds), *sets(settings)]
     done = subprocess.run([*launcher, *arguments], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert done.stdout.count("Report:") == 1 and "2 × CPU" in (tmp_path / "two" / "report.html").read_text()
-    assert sorted(row["file"] for row in rows(tmp_path / "two" / "predictions.csv")) == sorted(
-        map(str, films.glob("*/*"))
-    )
-    alone = hilum.train(films, tmp_path / "one", folds=2, settings=settings).metrics["auc"]
-    assert json.loads((tmp_path / "two" / "metrics.json").read_text())["auc"]["value"] > alone["low"] - 0.05
+    alone = hilum.train(films, tmp_path / "one", folds=folds, settings=settings)
+    scored = [sorted(row["file"] for row in rows(tmp_path / name / "predictions.csv")) for name in ("one", "two")]
+    assert scored[0] == scored[1] == sorted(set(scored[1]))
+    auc = json.loads((tmp_path / "two" / "metrics.json").read_text())["auc"]["value"]
+    assert auc > alone.metrics["auc"]["value"] - 0.1

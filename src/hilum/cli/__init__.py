@@ -1,6 +1,8 @@
 """The command line: arguments in, one call of the Python API, results out."""
 
+import atexit
 import errno
+import gc
 import sys
 
 from hilum.cli.commands import app
@@ -8,6 +10,9 @@ from hilum.errors import HilumError
 
 
 def main() -> None:
+    # Searching torch's million objects for cycles, as it loads and again on the way out, would take three seconds.
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="hilum")
     except HilumError as error:

@@ -1,6 +1,5 @@
 """From what the user gives to a Dataset: list, choose, decode, group."""
 
-import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -22,6 +21,7 @@ from hilum.data.listing import Candidate, Listing, Skipped, may_be_image, some
 from hilum.data.patients import Identity, check_not_constant, identities, patient_in_name, patient_keys
 from hilum.data.sheets import SHEET_SUFFIXES, read_frame, read_sheet
 from hilum.errors import HilumError, Unreadable
+from hilum.files import Location
 from hilum.images.sources import is_zip, list_files
 from hilum.stack import Stack
 
@@ -29,10 +29,10 @@ CONFLICT = "a copy of it has another label"
 
 
 def load_dataset(
-    data: str | os.PathLike[str] | pd.DataFrame,
+    data: Location | pd.DataFrame,
     *,
     classes: str | Sequence[str] | None = None,
-    images: str | os.PathLike[str] | None = None,
+    images: Location | None = None,
     columns: Mapping[str, str] | None = None,
     side: int = 256,
     min_classes: int = 2,
@@ -66,7 +66,7 @@ def load_dataset(
     return replace(dataset, classes=choice.names or sorted(present))
 
 
-def _list(data: str | os.PathLike[str] | pd.DataFrame, images: Path | None, columns: dict[str, str]) -> Listing:
+def _list(data: Location | pd.DataFrame, images: Path | None, columns: dict[str, str]) -> Listing:
     if isinstance(data, pd.DataFrame):
         return list_sheet(read_frame(data, columns), Path(), images)
     path = Path(data).expanduser()

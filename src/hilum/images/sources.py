@@ -13,6 +13,7 @@ import numpy as np
 from PIL import Image
 
 from hilum.errors import HilumError, Unreadable
+from hilum.files import Location
 from hilum.images import limits
 
 CLUTTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "dicomdir"}
@@ -24,7 +25,7 @@ class ZipMember:
     info: zipfile.ZipInfo
 
 
-Stored = str | os.PathLike[str] | ZipMember
+Stored = Location | ZipMember
 Source = Stored | bytes | np.ndarray | Image.Image
 
 

@@ -1,6 +1,5 @@
 """A saved model: from files, bytes or arrays to answers."""
 
-import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +11,7 @@ from hilum.anatomy.lungs import LungFinder, standard_mask, usable
 from hilum.anatomy.view import REFUSALS, ViewCheck
 from hilum.errors import HilumError, Unreadable
 from hilum.evaluation.novelty import Novelty
+from hilum.files import Location
 from hilum.images import Film, Input, Source, find_inputs, read_many
 from hilum.model import manifest as files
 from hilum.model.network import Network
@@ -26,7 +26,7 @@ Prevalence = float | Mapping[str, float] | None
 class Model:
     """Open a run's folder, or the `model` folder in it. One model can serve several threads."""
 
-    def __init__(self, run: str | os.PathLike[str]) -> None:
+    def __init__(self, run: Location) -> None:
         path = Path(run).expanduser()
         self.folder = path / "model" if (path / "model").is_dir() else path
         if not any((self.folder / name).exists() for name in (files.NAME, files.CLASSIFIER)):

@@ -8,7 +8,6 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.utils.parametrizations import spectral_norm
 
-from hilum.nets.backbones import Backbone
 from hilum.recipes.schema import Gan
 
 STYLE = 128
@@ -111,6 +110,8 @@ class Discriminator(nn.Module):
     """Films in 0..1 to lists of scores. The modern kind also judges frozen pretrained features."""
 
     def __init__(self, spec: Gan, classes: int) -> None:
+        from hilum.nets.backbones import Backbone  # timm takes seconds to load, and sampling does without it
+
         super().__init__()
         self.modern = spec.kind == "projected"
         if self.modern:

@@ -1,7 +1,6 @@
 """`serve`: opening the port, and running until interrupted."""
 
 import errno
-import os
 import re
 import socket
 from contextlib import suppress
@@ -9,6 +8,7 @@ from contextlib import suppress
 import uvicorn
 
 from hilum.errors import HilumError
+from hilum.files import Location
 from hilum.model import Model
 from hilum.model.saved import Prevalence
 from hilum.report.wording import NOTICE
@@ -18,12 +18,7 @@ from hilum.web.limits import MAX_CONNECTIONS
 
 
 def serve(
-    run: str | os.PathLike[str],
-    *,
-    port: int = 8000,
-    host: str = "127.0.0.1",
-    token: str | None = None,
-    prevalence: Prevalence = None,
+    run: Location, *, port: int = 8000, host: str = "127.0.0.1", token: str | None = None, prevalence: Prevalence = None
 ) -> None:
     """Print the address, then answer until interrupted. Port 0 picks a free one."""
     local = is_loopback(host)

@@ -25,7 +25,9 @@ SMALL_SETS = [Option("densenet121+dinov2", 224, 7), Option("densenet121", 224, 2
 # ResNet18's last stage knows photographs' objects, and does worse on films than the three before it.
 EARLY = ("resnet18", "resnet18+densenet121")
 
-ENOUGH = 2000  # training films; past these, a larger picture and a second view are worth more than further films
+ENOUGH = (
+    2000  # training films; past these, a larger picture does as well at home as further films, and better elsewhere
+)
 ANCHORS, HEAD_SHARE = (5000, 3500, 2500, 1700, 1200, 800, 400, 200), 0.15  # the most that fit in this share of the time
 FEATURES = 2500  # about as many as the backbones above give
 SCARCE, SCARCE_RATIO = 100, 3  # a class of fewer training images, and this many times fewer than the largest

@@ -8,11 +8,12 @@ import pandas as pd
 
 from hilum import recipes
 from hilum.errors import HilumError
+from hilum.files import Location
 from hilum.recipes.schema import Recipe
 from hilum.workflows.folder import opened
 from hilum.workflows.options import Settings, recipe_for
 from hilum.workflows.results import Result
-from hilum.workflows.study import Location, Request
+from hilum.workflows.study import Request
 
 BALANCES = {"balance": ("none", "weights", "oversample", "classical", "gan")}
 DEFAULT_TIME = "20m"

@@ -3,8 +3,8 @@
 import tempfile
 from pathlib import Path
 
+from hilum.files import Location
 from hilum.workflows.results import Result
-from hilum.workflows.study import Location
 from hilum.workflows.train import train
 
 CLEAR, OPACITY = 120, 60

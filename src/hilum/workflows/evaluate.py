@@ -10,13 +10,14 @@ import pandas as pd
 
 from hilum.data import Dataset, Seen
 from hilum.errors import HilumError
+from hilum.files import Location
 from hilum.model import Model
 from hilum.report.wording import summary
 from hilum.workflows import results
 from hilum.workflows.answers import answer, exported
 from hilum.workflows.folder import SEEN, opened
 from hilum.workflows.results import Result
-from hilum.workflows.study import Location, Request, examine, is_demo
+from hilum.workflows.study import Request, examine, is_demo
 
 SAME_IMAGE = "the model was trained on this image or a copy of it"
 SAME_PATIENT = "the model was trained on this patient"

@@ -11,13 +11,13 @@ import pandas as pd
 from hilum import recipes
 from hilum.anatomy.lungs import LungFinder
 from hilum.errors import HilumError
-from hilum.files import write_json, write_text
+from hilum.files import Location, write_json, write_text
 from hilum.report.findings import GanFindings
 from hilum.report.gan import write_gan_report
 from hilum.workflows.folder import opened
 from hilum.workflows.options import Settings, limit_of, recipe_for
 from hilum.workflows.results import Result
-from hilum.workflows.study import Location, Request, study_for
+from hilum.workflows.study import Request, study_for
 
 DEFAULT_TIME = "3m"
 HELD_OUT = "in a supplied validation or test split, or of one of its patients"

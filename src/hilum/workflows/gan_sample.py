@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from hilum.errors import HilumError
+from hilum.files import Location
 from hilum.images import write_synthetic
 from hilum.progress import progress
 from hilum.threads import in_threads
 from hilum.workflows.folder import CLUTTER, WORK, locked
-from hilum.workflows.study import Location
 
 
 def gan_sample(gan: Location, out: Location, *, per_class: int, seed: int = 0) -> list[Path]:

@@ -12,11 +12,11 @@ import pandas as pd
 from hilum.anatomy.lungs import LungFinder
 from hilum.anatomy.region import portrait
 from hilum.anatomy.view import ViewCheck
-from hilum.files import write_json
+from hilum.files import Location, write_json
 from hilum.words import count
 from hilum.workflows.folder import opened
 from hilum.workflows.options import Settings, recipe_for
-from hilum.workflows.study import Location, Request, Study, examine
+from hilum.workflows.study import Request, Study, examine
 
 SHEET_FILMS, SHEET_SIDE = 32, 128
 

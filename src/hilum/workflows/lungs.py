@@ -16,14 +16,13 @@ from hilum.data.deal import deal
 from hilum.data.patients import patient_in_name
 from hilum.errors import HilumError
 from hilum.evaluation.resampling import Resampler, interval
-from hilum.files import write_bytes, write_json, write_text
+from hilum.files import Location, write_bytes, write_json, write_text
 from hilum.images import find_inputs
 from hilum.progress import log
 from hilum.report.wording import estimate
 from hilum.workflows.folder import opened
 from hilum.workflows.options import Settings, limit_of, recipe_for
 from hilum.workflows.results import Result
-from hilum.workflows.study import Location
 
 FEWEST = 8
 

@@ -1,12 +1,11 @@
 """`predict`: answers for files, with their table and heat maps."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from hilum.errors import HilumError
-from hilum.files import write_text
+from hilum.files import Location, write_text
 from hilum.images import Source, find_inputs, read_film
 from hilum.model import Model, Prediction, predictions_csv
 from hilum.model.saved import Prevalence, listed
@@ -18,17 +17,17 @@ from hilum.workflows.pictures_out import destinations, write_picture
 HEADER = b"file,status,label,reason,"
 
 
-def load(run: str | os.PathLike[str]) -> Model:
+def load(run: Location) -> Model:
     """Open a run's model. This does not import torch."""
     return Model(run)
 
 
 def predict(
-    run: str | os.PathLike[str],
+    run: Location,
     inputs: Source | Sequence[Source],
     *,
-    csv: str | os.PathLike[str] | None = None,
-    heatmaps: str | os.PathLike[str] | None = None,
+    csv: Location | None = None,
+    heatmaps: Location | None = None,
     prevalence: Prevalence = None,
     view_check: bool | None = None,
 ) -> list[Prediction]:

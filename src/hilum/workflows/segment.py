@@ -1,6 +1,5 @@
 """`segment`: a lung mask for each film."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 from hilum.anatomy.graph import resized
 from hilum.anatomy.lungs import LungFinder, enlarged, plausible
 from hilum.errors import Unreadable
+from hilum.files import Location
 from hilum.images import Input, Source, find_inputs, read_film
 from hilum.model.saved import listed
 from hilum.progress import progress
@@ -25,11 +25,7 @@ class Segmented:
 
 
 def segment(
-    inputs: Source | Sequence[Source],
-    out: str | os.PathLike[str],
-    *,
-    overlays: bool = False,
-    lung_model: str | Path = "",
+    inputs: Source | Sequence[Source], out: Location, *, overlays: bool = False, lung_model: str | Path = ""
 ) -> list[Segmented]:
     """Write `<stem>.png`, 0 or 255 at each film's size, and on request the outlines into `overlays/`."""
     finder, found = LungFinder(lung_model), find_inputs(listed(inputs))

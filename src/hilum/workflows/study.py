@@ -1,7 +1,6 @@
 """The first stages of every command: read, check the view, find the lungs."""
 
 import hashlib
-import os
 import re
 import zlib
 from collections import Counter
@@ -20,13 +19,13 @@ from hilum.data import Dataset, Skipped, load_dataset
 from hilum.data.cache import Cache
 from hilum.errors import HilumError
 from hilum.evaluation.audit import audit
+from hilum.files import Location
 from hilum.images.reader import VERSION
 from hilum.progress import log, progress
 from hilum.recipes.schema import Recipe
 from hilum.stack import Stack
 from hilum.threads import batched, in_lanes
 
-Location = str | os.PathLike[str]
 CHUNK = 64
 HEALTHY = re.compile(
     r"(?<![a-z])(normals?|healthy|neg|negatives?|no|non|not|none|others?|controls?|clear|false)(?![a-z])|^non?covid|^0$"

@@ -6,10 +6,11 @@ from pathlib import Path
 
 import pandas as pd
 
+from hilum.files import Location
 from hilum.workflows.folder import opened
 from hilum.workflows.options import Settings, recipe_for
 from hilum.workflows.results import Result
-from hilum.workflows.study import Location, Request
+from hilum.workflows.study import Request
 
 
 def train(
