@@ -23,11 +23,11 @@ def plan(common, rare, seconds, folds=1, cuda=False, gain=1, **settings):
 
 
 def test_the_plan_shrinks_with_the_time():
-    ample, tight, hopeless = (plan(6000, 3000, seconds) for seconds in (570, 90, 20))
+    ample, tight, hopeless = (plan(6000, 3000, seconds) for seconds in (570, 60, 20))
     assert (ample.image.size, ample.fit.views, ample.fit.anchors) == (224, 2, 7000)
     assert ample.image.size > tight.image.size > hopeless.image.size
-    assert {each.fit.mode for each in (ample, tight, hopeless)} == {"frozen"}
-    assert plan(6000, 3000, 90, gain=3).image.size == 224
+    assert {(each.fit.mode, each.fit.views) for each in (ample, tight, hopeless)} == {("frozen", 2)}
+    assert plan(6000, 3000, 60, gain=3).image.size == 224
 
 
 def test_a_huge_set_keeps_the_full_picture_and_the_second_view():

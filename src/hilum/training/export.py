@@ -3,6 +3,8 @@
 import copy
 import io
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 import onnx
@@ -10,8 +12,18 @@ import torch
 from onnx import helper, numpy_helper
 from torch import Tensor, nn
 
+from hilum.errors import HilumError
 from hilum.model.network import OUTPUTS
 from hilum.nets.classifier import Classifier, Explained
+
+
+@contextmanager
+def exporting() -> Iterator[None]:
+    """Around the first export of a backbone that the user may have named, and the opening of its graph."""
+    try:
+        yield
+    except (RuntimeError, HilumError) as error:
+        raise HilumError("This backbone cannot be exported to ONNX; choose another.") from error
 
 
 def to_onnx(module: nn.Module, example: Tensor, outputs: list[str]) -> bytes:

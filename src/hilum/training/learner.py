@@ -1,6 +1,7 @@
 """Fitting a recipe's classifier on some rows: its head alone, or the whole network."""
 
 import copy
+import math
 import time
 from dataclasses import dataclass, field
 from typing import Any
@@ -16,6 +17,7 @@ from hilum.progress import progress
 from hilum.recipes.schema import Recipe
 from hilum.training import loop
 from hilum.training.examples import Examples
+from hilum.training.export import exporting
 from hilum.training.features import extract, films_a_second
 from hilum.training.finetune import FinetuneJob, even_loss, validation_point
 from hilum.training.heads import fit_head, fit_trees
@@ -26,7 +28,7 @@ from hilum.training.quantize import RANGED, Int8, rounded
 WATCHED = 192  # validation films looked at during training
 CURVED = 500  # films of each kind that a frozen backbone's learning curve is scored on
 TREE_ROWS = 4000
-PART = 512  # films whose features are saved together
+PART = 512  # films a process: the most whose features are saved together, and the fewest that a head is fitted on
 
 
 @dataclass
@@ -55,7 +57,8 @@ class Learner:
 
     def in_int8(self, net: Classifier, training: np.ndarray) -> Int8:
         ranged = self.examples.sample(self.examples.real(training), RANGED, np.random.default_rng(0))
-        return Int8(net, self.examples.framed(ranged))
+        with exporting():
+            return Int8(net, self.examples.framed(ranged))
 
     def hasten(self, training: np.ndarray) -> None:
         """For a model that is to be saved in int8: on a processor, that is several times faster to train on too."""
@@ -74,21 +77,23 @@ class Learner:
             return
         fit, done, each = self.recipe.fit, 0, 0.0
         views, wanted = range(fit.views), rows[: sum(self.session.steps.get(name, [len(rows)]))]
+        size = min(PART, 16 * math.ceil(len(rows) / 256)) * self.machine.processes  # a small set's progress shows too
 
         def time_is_up() -> bool:
-            head = fitting_seconds(fit.views * (done + PART), fit.anchors, len(self.base.head.centre))
-            return until.left < 1.5 * head + each * (PART + CURVED)
+            head = fitting_seconds(fit.views * (done + size), fit.anchors, len(self.base.head.centre))
+            return until.left < 1.5 * head + each * (size + CURVED)
 
         with progress("Reading features", len(wanted)) as report:
-            while len(part := wanted[done : done + PART]):
-                if (saved := self.session.load(f"{name}-from-{done}")) is not None:
+            while len(part := wanted[done : done + size]):
+                stage = f"{name}-{done}-to-{done + len(part)}"
+                if (saved := self.session.load(stage)) is not None:
                     for view, features in zip(views, saved.chunk(fit.views), strict=True):
                         self.known.put(part, view, features)
-                elif done and self.machine.once(time_is_up):
+                elif done >= PART and self.machine.once(time_is_up):
                     break
                 else:
                     start = time.monotonic()
-                    self.session.save(f"{name}-from-{done}", self._features(self.base, part, *views))
+                    self.session.save(stage, self._features(self.base, part, *views))
                     each = (time.monotonic() - start) / len(part)
                 report(done := done + len(part))
         self.unread = rows[done:]
@@ -129,9 +134,8 @@ class Learner:
         channels = net.channels(features).numpy()
         if fitted.trees:
             return Trees(fitted.trees).logits(channels), channels
-        return torch.cat(
-            [net.head(part.to(self.machine.device)).cpu() for part in features.split(PART)]
-        ).numpy(), channels
+        logits = [net.head(part.to(self.machine.device)).cpu() for part in features.split(PART)]
+        return torch.cat(logits).numpy(), channels
 
     @torch.no_grad()
     def heat(self, fitted: Fitted, rows: np.ndarray) -> np.ndarray:

@@ -25,9 +25,8 @@ SMALL_SETS = [Option("densenet121+dinov2", 224, 7), Option("densenet121", 224, 2
 # ResNet18's last stage knows photographs' objects, and does worse on films than the three before it.
 EARLY = ("resnet18", "resnet18+densenet121")
 
-ENOUGH = (
-    2000  # training films; past these, a larger picture does as well at home as further films, and better elsewhere
-)
+# Past this many training films, a larger picture does as well at home as further films, and better elsewhere.
+ENOUGH = 1000
 ANCHORS, HEAD_SHARE = (5000, 3500, 2500, 1700, 1200, 800, 400, 200), 0.15  # the most that fit in this share of the time
 FEATURES = 2500  # about as many as the backbones above give
 SCARCE, SCARCE_RATIO = 100, 3  # a class of fewer training images, and this many times fewer than the largest
@@ -54,7 +53,7 @@ class Auto:
         self.counts = splits.dataset.table["label"].iloc[fold.train].value_counts().to_numpy()
         self.small = self.rows < CROSSED_UNDER
         # One large split is read for as long as there is time, so a plan need only reach enough of it.
-        self.needed = self.rows if crossed else min(self.rows, ENOUGH)
+        self.needed = self.rows if crossed or self.small else min(self.rows, ENOUGH)
         self.view = len(splits.dataset) if crossed else self.needed  # films in each further view
         held_out = len(fold.val) + min(len(fold.calibration), MOST_CALIBRATED) + 1.6 * len(fold.test)
         self.films = self.view + (0 if crossed else held_out)
@@ -83,8 +82,9 @@ class Auto:
         recipe = self.recipe
         options = SMALL_SETS if self.small else ON_GPU if self.speeds.cuda else LARGE_SETS
         options = options if cost is None else [Option(recipe.backbone, recipe.image.size, cost)]
-        plans = [(each, views) for views in (self.robust, recipe.fit.views) for each in options[:-1] or options]
-        option, views = next((plan for plan in plans if self.fits_in(*plan)), (options[-1], recipe.fit.views))
+        fewest = self.robust if self.needed < self.rows else recipe.fit.views  # rather fewer films than fewer views
+        plans = [(each, views) for views in (self.robust, fewest) for each in options[:-1] or options]
+        option, views = next((plan for plan in plans if self.fits_in(*plan)), (options[-1], fewest))
         frozen = not recipe.image.fitted if recipe.fit.mode == "auto" else recipe.fit.mode == "frozen"
 
         changes = {"fit.mode": "frozen" if frozen else "finetune", **self.balance(option, views, frozen)}

@@ -14,12 +14,11 @@ from hilum.anatomy.graph import BATCH
 from hilum.anatomy.lungs import LungFinder
 from hilum.anatomy.view import ViewCheck
 from hilum.data import Fold
-from hilum.errors import HilumError
 from hilum.evaluation.novelty import Novelty
 from hilum.model import manifest as files
 from hilum.model.network import Network
 from hilum.recipes.schema import Recipe
-from hilum.training.export import classifier_graph
+from hilum.training.export import classifier_graph, exporting
 from hilum.training.kernel import operations_a_second
 from hilum.training.learner import Learner
 from hilum.training.quantize import FEWEST_CHECKED, MOST_CHECKED
@@ -46,18 +45,16 @@ def will_quantize(recipe: Recipe, fold: Fold, cross_validated: bool) -> bool:
 def seconds_needed(learner: Learner, fold: Fold, quantize: bool) -> float:
     """What must be left after training, from a rehearsal, which also shows early that the network exports."""
     start, net, fit = time.monotonic(), learner.base, learner.recipe.fit
-    try:
+    with exporting():
         network = Network(classifier_graph(net))
-    except (RuntimeError, HilumError) as error:
-        raise HilumError("This backbone cannot be exported to ONNX; choose another.") from error
-    exporting, films = time.monotonic() - start, np.zeros((BATCH, 3, net.size, net.size), np.uint8)
+    writing, films = time.monotonic() - start, np.zeros((BATCH, 3, net.size, net.size), np.uint8)
     plain = _seconds_each(network.run, films)
     each = _seconds_each(learner.int8.features, films) if learner.int8 else plain
     anchors = min(fit.anchors, fit.views * len(fold.train)) * (learner.recipe.head == "kernel")
     each += 0.0005 + 2 * (1 + net.classes) * anchors * len(net.head.centre) / operations_a_second()
     scored = len(fold.test) + min(len(fold.calibration), MOST_CALIBRATED) + min(len(fold.train), 300) + 72
-    checking = 3 + 2 * exporting + (plain + each) * min(len(fold.val), MOST_CHECKED)
-    return 5 + 0.001 * len(fold.test) + 1.5 * exporting + 1.15 * each * scored + quantize * checking
+    checking = 3 + 2 * writing + (plain + each) * min(len(fold.val), MOST_CHECKED)
+    return 5 + 0.001 * len(fold.test) + 1.5 * writing + 1.15 * each * scored + quantize * checking
 
 
 def _seconds_each(run: Callable[[np.ndarray], object], films: np.ndarray) -> float:
