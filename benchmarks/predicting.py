@@ -1,4 +1,7 @@
-"""`hilum predict` against a plain timm loop, as whole processes: python benchmarks/predicting.py RUN DATA"""
+"""`hilum predict` against a plain timm loop, as whole processes: python benchmarks/predicting.py DATA RUN...
+
+The first run is timed from Python too.
+"""
 
 import sys
 import tempfile
@@ -19,17 +22,16 @@ with torch.inference_mode():
 """
 API = "import hilum, sys; hilum.load(sys.argv[1]).predict(sys.argv[2])"
 
-run, files = sys.argv[1], sorted(Path(sys.argv[2]).glob("radiography/*/*"))[::5]
+files, runs = sorted(Path(sys.argv[1]).glob("radiography/*/*"))[::5], sys.argv[2:]
 print(f"hilum --help: {median(timed(HILUM, '--help')[0] for _ in range(5)):.2f} s")
 with tempfile.TemporaryDirectory() as scratch:
     for count, repeats in ((1, 3), (2000, 1)):
         folder = link(files[:count], Path(scratch) / str(count))
-        commands = (
-            (sys.executable, "-c", PLAIN, folder),
-            (HILUM, "predict", run, folder, "--csv", Path(scratch) / "out.csv"),
-            (sys.executable, "-c", API, run, folder),
-        )
-        plain, command, api = (median(timed(*each)[0] for _ in range(repeats)) for each in commands)
-        print(
-            f"{count} files: timm {plain:.2f} s, command {command:.2f} s ({plain / command:.1f} times), API {api:.2f} s"
-        )
+        commands = {
+            "timm": (sys.executable, "-c", PLAIN, folder),
+            "Python": (sys.executable, "-c", API, runs[0], folder),
+            **{run: (HILUM, "predict", run, folder, "--csv", Path(scratch) / "out.csv") for run in runs},
+        }
+        seconds = {name: median(timed(*each)[0] for _ in range(repeats)) for name, each in commands.items()}
+        for name, own in seconds.items():
+            print(f"{count} files, {name}: {own:.2f} s, {seconds['timm'] / own:.1f} times as fast as timm", flush=True)

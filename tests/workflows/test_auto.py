@@ -47,5 +47,6 @@ def test_a_gan_is_tried_for_a_scarce_class_when_there_is_time():
 
 def test_a_gpu_gets_a_larger_plan_and_the_users_keys_stand():
     assert "+" in plan(6000, 3000, 3000, cuda=True).backbone
+    assert "+" not in plan(70_000, 30_000, 30_000, cuda=True).backbone
     own = plan(6000, 3000, 570, size=96, bands=3)
     assert (own.image.size, own.net.bands) == (96, 3)

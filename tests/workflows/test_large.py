@@ -68,3 +68,22 @@ def test_reading_features_resumes_and_needs_no_network(run, films, tmp_path, mon
     unbroken = hilum.train(films, tmp_path / "b", folds=1, settings=SETTINGS)
     assert sum(extracted[5:]) - 2 * rest == 4 * 16 and not tried
     assert rows(resumed.folder / "predictions.csv") == rows(unbroken.folder / "predictions.csv")
+
+
+def test_a_resumed_comparison_keeps_its_cut_for_every_arm(films, tmp_path, monkeypatch):
+    used, fit = [], learner.Learner.fit
+
+    def counted(self, name, some, *rest):
+        used.append(len(some))
+        if len(used) == 2:
+            raise KeyboardInterrupt
+        return fit(self, name, some, *rest)
+
+    def compare():
+        return hilum.compare(films, tmp_path / "out", vary={"balance": ["none", "weights"]}, folds=1, settings=QUICK)
+
+    monkeypatch.setattr(learner.Learner, "fit", counted)
+    with monkeypatch.context() as slow, pytest.raises(KeyboardInterrupt):
+        slow.setattr(learner, "fitting_seconds", lambda *sizes: 1e6)
+        compare()
+    assert "time to learn from 16 of" in compare().report.read_text() and used == [16, 16, 16]

@@ -15,6 +15,7 @@ from hilum.model.trees import Trees
 from hilum.nets.classifier import Classifier, Explained
 from hilum.progress import progress
 from hilum.recipes.schema import Recipe
+from hilum.threads import batched
 from hilum.training import loop
 from hilum.training.examples import Examples
 from hilum.training.export import exporting
@@ -76,7 +77,9 @@ class Learner:
         if not self.frozen:
             return
         fit, done, each = self.recipe.fit, 0, 0.0
-        views, wanted = range(fit.views), rows[: sum(self.session.steps.get(name, [len(rows)]))]
+        # Once made, a cut stands: later stages' checkpoints hang on it.
+        most = self.session.load(f"{name}-cut") or sum(self.session.steps.get(name, [len(rows)]))
+        views, wanted = range(fit.views), rows[:most]
         size = min(PART, 16 * math.ceil(len(rows) / 256)) * self.machine.processes  # a small set's progress shows too
 
         def time_is_up() -> bool:
@@ -99,6 +102,7 @@ class Learner:
         self.unread = rows[done:]
         if len(self.unread):
             self.session.steps[name] = [done]
+            self.session.save(f"{name}-cut", done)
 
     def fit(self, name: str, rows: np.ndarray, val: np.ndarray, weighted: bool, until: Deadline) -> Fitted:
         """`rows` may repeat. `val` is only watched, for the curves and for stopping."""
@@ -198,7 +202,8 @@ class Learner:
         """Through the untouched backbone, each row once, unless its normalisation belongs to one fold."""
         known = Known(len(net.head.centre)) if self.recipe.image.fitted else self.known
         for view in views:
-            if len(new := known.missing(rows, view)):  # which takes every process; what is known, one alone can have
+            # What is missing takes every process; what is known, one alone can have.
+            for new in map(np.array, batched(known.missing(rows, view), PART * self.machine.processes)):
                 self.machine.seed(self.session.seed, "view", view, int(new[0]), self.machine.rank)
                 change = self.recipe.augment if view else None
                 known.put(new, view, extract(net, self.examples, new, self.machine, change, self.int8))

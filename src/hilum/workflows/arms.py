@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from hilum import recipes
+from hilum.clock import Deadline
 from hilum.data import Dataset
 from hilum.errors import HilumError
 from hilum.evaluation.comparison import Arm, compare_arms
@@ -25,6 +26,7 @@ from hilum.workflows.procedure import FEATURES, GAN_SHARE, Procedure, learner_fo
 from hilum.workflows.study import Study, is_demo, positive_class, study_for
 
 REPORTING = 10  # seconds
+READING = 0.5  # of the time of all the arms that share a frozen backbone's features
 
 
 def run_arms(
@@ -40,7 +42,7 @@ def run_arms(
     learners: dict[str, Learner] = {}  # by the prefix of the first arm with that network
     checks: dict[str, Any] = {}
     for index, name in enumerate(order):
-        start, own, prefix = (time.monotonic(), until.share(shares[index] / sum(shares[index:])), f"arm{index + 1}-")
+        start, prefix, rest = time.monotonic(), f"arm{index + 1}-", sum(shares[index:])
         study = study_for(dataset, arms[name], quiet=index > 0)
         splits = plan.split(study.dataset, arms[name], use_supplied_test=False)
         study = study.narrowed(splits.dataset)
@@ -48,7 +50,8 @@ def run_arms(
         # Every arm gets the first one's plan in whatever is not varied, and so the same effort.
         if prefix not in folder.state:
             asked = arms[name].changed(_inherited(arms[order[0]], folder.state["arm1-"], arms[name]) if index else {})
-            folder.note(**{prefix: plan.resolve(asked, splits, session.machine, own.after(first_share)).model_dump()})
+            planned = plan.resolve(asked, splits, session.machine, Deadline.after(first_share), exported=False)
+            folder.note(**{prefix: planned.model_dump()})
         recipe = Recipe.model_validate(session.machine.once(lambda: folder.state[prefix]))  # noqa: B023
         notes.append(f"{name}. {methods.plan_words(recipe, splits)}")
         log.info("%s", notes[-1])
@@ -61,11 +64,13 @@ def run_arms(
         if twin == prefix:
             if f"arm1-{FEATURES}" in session.steps:
                 session.steps[prefix + FEATURES] = session.steps[f"arm1-{FEATURES}"]
-            procedure.prepare(splits, own.share(0.6))
+            alike = sum(shares[i] for i in range(index, len(order)) if _same_network(arms[order[i]], arms[name]))
+            procedure.prepare(splits, until.share(READING * alike / rest))
         notes += [f"{name}. {note}" for note in methods.unread_note(learners[twin], splits)]
         for stage in map(stage_name, splits.folds):
             if twin + stage in session.steps and not recipe.fit.patience:  # else each arm stops by itself
                 session.steps.setdefault(prefix + stage, session.steps[twin + stage])
+        own = until.share(shares[index] / rest)
         parts = [
             procedure.held_out(fold, own.share(1 / (len(splits.folds) - i))) for i, fold in enumerate(splits.folds)
         ]

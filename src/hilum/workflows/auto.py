@@ -28,7 +28,8 @@ EARLY = ("resnet18", "resnet18+densenet121")
 # Past this many training films, a larger picture does as well at home as further films, and better elsewhere.
 ENOUGH = 1000
 ANCHORS, HEAD_SHARE = (5000, 3500, 2500, 1700, 1200, 800, 400, 200), 0.15  # the most that fit in this share of the time
-FEATURES = 2500  # about as many as the backbones above give
+FEATURES = 2500  # a round figure for reckoning; reading stops by the true one
+MOST_ON_GPU = 25_000  # training films: the larger plan's features for more would take over 2 GB
 SCARCE, SCARCE_RATIO = 100, 3  # a class of fewer training images, and this many times fewer than the largest
 GAN_STEPS = 250  # in each fold, for auto's trial
 GAN_STEP_COST = 15  # against one film through ResNet18
@@ -80,7 +81,7 @@ class Auto:
     def choose(self, cost: float | None) -> Recipe:
         """`cost` is that of the recipe's own backbone, if it names one."""
         recipe = self.recipe
-        options = SMALL_SETS if self.small else ON_GPU if self.speeds.cuda else LARGE_SETS
+        options = SMALL_SETS if self.small else ON_GPU if self.speeds.cuda and self.rows <= MOST_ON_GPU else LARGE_SETS
         options = options if cost is None else [Option(recipe.backbone, recipe.image.size, cost)]
         fewest = self.robust if self.needed < self.rows else recipe.fit.views  # rather fewer films than fewer views
         plans = [(each, views) for views in (self.robust, fewest) for each in options[:-1] or options]

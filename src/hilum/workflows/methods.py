@@ -67,6 +67,7 @@ def paragraph(recipe: Recipe, splits: SplitPlan, trained: Trained, unread: int, 
     calibrated = f"on {len(trained.fold.calibration):,} images of patients that were used for nothing else"
     if trained.crossed:
         calibrated = "on cross-fitted predictions, after which the head was refitted on all non-test images"
+    drawn = "at random" if recipe.balance == "none" else "at random from each class in turn"
     sentences = [
         f"We used Hilum {version('hilum')} (recipe {recipe.name}, seed {recipe.seed}) on "
         f"{len(splits.dataset):,} images ({', '.join(f'{n:,} {name}' for name, n in counts.items())}).",
@@ -78,7 +79,7 @@ def paragraph(recipe: Recipe, splits: SplitPlan, trained: Trained, unread: int, 
         f"{BALANCES[recipe.balance]}.",
         f"Training images were varied at random ({', '.join(changes)})." * bool(changes),
         fitting,
-        f"For lack of time, {unread:,} training images, drawn at random, were not used." * bool(unread),
+        f"For lack of time, {unread:,} training images were left out; the others were drawn {drawn}." * bool(unread),
         "XGBoost, fitted on the pooled features, gave the final answer." * (recipe.head == "xgboost"),
         quantising,
         f"Probabilities were calibrated with a temperature and a bias {calibrated}.",
@@ -91,7 +92,7 @@ def paragraph(recipe: Recipe, splits: SplitPlan, trained: Trained, unread: int, 
 
 def unread_note(learner: Learner, splits: SplitPlan) -> list[str]:
     rows, unread = len(splits.folds[0].train), len(learner.unread)
-    note = f"There was time to learn from {rows - unread:,} of the {rows:,} training images; a longer --time uses more."
+    note = f"There was time to learn from {rows - unread:,} of the {rows:,} training images."
     return [note] * bool(unread)
 
 

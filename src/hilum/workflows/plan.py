@@ -34,8 +34,8 @@ def split(dataset: Dataset, recipe: Recipe, use_supplied_test: bool = True) -> S
     )
 
 
-def resolve(recipe: Recipe, splits: SplitPlan, machine: Machine, until: Deadline) -> Recipe:
-    """The recipe with no `auto` left in it."""
+def resolve(recipe: Recipe, splits: SplitPlan, machine: Machine, until: Deadline, exported: bool = True) -> Recipe:
+    """The recipe with no `auto` left in it. A model that is not to be `exported` gains nothing from int8."""
     recipe = recipe.changed(gan_for(recipe, machine))
     left, fits = machine.once(lambda: min(until.left, 1e7)), len(splits.folds) + splits.cross_validated
     if recipe.paper and until.limited and not (recipe.steps or recipe.fit.head_first):
@@ -46,7 +46,7 @@ def resolve(recipe: Recipe, splits: SplitPlan, machine: Machine, until: Deadline
     speed = _speed(Recipe(backbone="resnet18"), machine)
     cost = None if recipe.backbone == "auto" else speed / _speed(recipe, machine)
     hastened = cost is None and not machine.gpu and will_quantize(recipe, splits.folds[0], splits.cross_validated)
-    gain = 3 if hastened and not int8_overflows() else 1
+    gain = 3 if exported and hastened and not int8_overflows() else 1
     speeds = machine.once(lambda: Speeds(speed, operations_a_second(), gain, machine.device.type == "cuda"))
     return Auto(recipe, splits, left, speeds).choose(cost)
 

@@ -84,8 +84,9 @@ class Procedure:
         order = in_turn(labels[rows], random)
         if self.arm or self.recipe.balance == "none":  # the cut must not do the balancing: one of each, then any
             order = np.r_[order[: self.examples.classes], random.permutation(order[self.examples.classes :])]
-        adding = self.recipe.balance in ("gan", "trial", "classical", "oversample")
-        self.learner.prepare(name, rows[order], until.share(0.4) if adding else until)
+        if not self.arm and self.recipe.balance in ("gan", "trial", "classical", "oversample"):
+            until = until.share(min(0.4, 1 / self.examples.classes))  # the rest is for what balancing adds
+        self.learner.prepare(name, rows[order], until)
 
     def train(self, fold: Fold, until: Deadline, judged: bool = False) -> Trained:
         learner, balance = self.learner, self.recipe.balance

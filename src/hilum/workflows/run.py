@@ -25,7 +25,7 @@ from hilum.workflows.own_anatomy import train_anatomy
 from hilum.workflows.procedure import Procedure, Trained, learner_for
 from hilum.workflows.study import framing_of, is_demo, positive_class, study_for
 
-MOST_FOR_SITES, SITES_SECONDS = 1500, 10
+MOST_FOR_SITES = 1500
 MIXED_IN = (
     "The data holds synthetic images, which trained but were not scored. If their GAN saw the patients that were "
     "scored, the scores are too high; balance=gan keeps the two apart."
@@ -65,10 +65,10 @@ class Run:
         quantize = saving.will_quantize(self.recipe, last, splits.cross_validated)
         if quantize:
             learner.hasten(last.train)
-        # Everything of unknown length comes before training, which then takes the time that is left.
+        # Training takes the time that is left by what has been done, and by what is reckoned to follow it.
         checks = {"audit": study.audit(self.recipe.seed)}
         until = self.until.less(self.machine.once(lambda: saving.seconds_needed(learner, last, quantize)))
-        procedure.prepare(splits, until.less(SITES_SECONDS * self._has_sites))
+        procedure.prepare(splits, until.less(self._has_sites * (3 + MOST_FOR_SITES / learner.speed)))
         checks |= self._sites_held_out(procedure)
 
         folds = splits.folds if splits.cross_validated else []
