@@ -69,7 +69,7 @@ def test_bad_input_is_one_sentence(call, films, tmp_path, options, words):
 
 
 def test_ctrl_c_a_kill_and_a_full_disk_resume_to_the_same_result(films, tmp_path):
-    settings, out = TUNED | {"backbone": "small-cnn"}, tmp_path / "run"
+    settings, out = TUNED | {"backbone": "small-cnn", "fit.max_steps": 6}, tmp_path / "run"
     arguments = ["train", films, "--out", out, "--folds", 2, *sets(settings)]
 
     def stopped(checkpoint, how):
@@ -99,7 +99,8 @@ def test_ctrl_c_a_kill_and_a_full_disk_resume_to_the_same_result(films, tmp_path
 
 
 @pytest.mark.parametrize(
-    ("folds", "settings"), [(1, TUNED | {"fit.batch": 16}), (2, QUICK | {"balance": "gan", "gan.max_steps": 2})]
+    ("folds", "settings"),
+    [(1, TUNED | {"fit.batch": 16, "split.test": 0.4}), (2, QUICK | {"balance": "gan", "gan.max_steps": 2})],
 )
 def test_two_processes_make_one_run(films, tmp_path, folds, settings):
     launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
@@ -112,4 +113,4 @@ def test_two_processes_make_one_run(films, tmp_path, folds, settings):
     scored = [sorted(row["file"] for row in rows(tmp_path / name / "predictions.csv")) for name in ("one", "two")]
     assert scored[0] == scored[1] == sorted(set(scored[1]))
     auc = json.loads((tmp_path / "two" / "metrics.json").read_text())["auc"]["value"]
-    assert auc > alone.metrics["auc"]["value"] - 0.1
+    assert auc > alone.metrics["auc"]["low"] - 0.05

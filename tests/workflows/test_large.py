@@ -46,7 +46,7 @@ def test_a_run_is_cut_to_its_time_says_so_and_repeats(films, tmp_path, monkeypat
 
 def test_reading_features_resumes_and_needs_no_network(run, films, tmp_path, monkeypatch):
     """`run` has put the weights in the cache."""
-    tried, extracted, extract = [], [], learner.extract
+    tried, extracted, extract, settings = [], [], learner.extract, SETTINGS | {"int8": False}
 
     def no_network(*address):
         tried.append(address)
@@ -62,10 +62,10 @@ def test_reading_features_resumes_and_needs_no_network(run, films, tmp_path, mon
     monkeypatch.setattr(socket.socket, "connect", no_network)
     monkeypatch.setattr(learner, "extract", counted)
     with pytest.raises(KeyboardInterrupt):
-        hilum.train(films, tmp_path / "a", folds=1, settings=SETTINGS)
-    resumed = hilum.train(films, tmp_path / "a", folds=1, settings=SETTINGS)
+        hilum.train(films, tmp_path / "a", folds=1, settings=settings)
+    resumed = hilum.train(films, tmp_path / "a", folds=1, settings=settings)
     rest = sum(extracted[5:])
-    unbroken = hilum.train(films, tmp_path / "b", folds=1, settings=SETTINGS)
+    unbroken = hilum.train(films, tmp_path / "b", folds=1, settings=settings)
     assert sum(extracted[5:]) - 2 * rest == 4 * 16 and not tried
     assert rows(resumed.folder / "predictions.csv") == rows(unbroken.folder / "predictions.csv")
 

@@ -93,7 +93,9 @@ def test_nothing_fitted_sees_the_patients_that_score_it(sheet, tmp_path, monkeyp
 def test_shuffled_labels_score_at_chance(sheet, tmp_path):
     # One shuffle of 40 patients has a standard deviation of about 0.09.
     shuffles = (np.repeat(np.random.default_rng(seed).permutation(sheet["label"][::2]), 2) for seed in range(3))
-    runs = [hilum.train(sheet.assign(label=y), tmp_path / str(i), settings=QUICK) for i, y in enumerate(shuffles)]
+    runs = [
+        hilum.train(sheet.assign(label=y), tmp_path / str(i), folds=3, settings=QUICK) for i, y in enumerate(shuffles)
+    ]
     assert np.mean([run.metrics["auc"]["value"] for run in runs]) == pytest.approx(0.5, abs=0.12)
     assert all(run.metrics["audit"]["verdict"] != "shortcut" for run in runs)
 
