@@ -58,15 +58,15 @@ def run_arms(
 
         session.seed = recipe.seed
         twin = next((key for key, each in learners.items() if _same_network(each.recipe, recipe)), prefix)
+        learner = learners.get(twin) or learner_for(study, recipe, session)
+        procedure = Procedure(recipe, study, learner, positive, prefix, arm=True)
         if twin == prefix:
-            learners[prefix] = learner_for(study, recipe, session)
-        procedure = Procedure(recipe, study, learners[twin], positive, prefix, arm=True)
-        if twin == prefix:
+            learners[prefix] = learner
             if f"arm1-{FEATURES}" in session.steps:
                 session.steps[prefix + FEATURES] = session.steps[f"arm1-{FEATURES}"]
             alike = sum(shares[i] for i in range(index, len(order)) if _same_network(arms[order[i]], arms[name]))
             procedure.prepare(splits, until.share(READING * alike / rest))
-        notes += [f"{name}. {note}" for note in methods.unread_note(learners[twin], splits)]
+        notes += [f"{name}. {note}" for note in methods.unread_note(learner, splits)]
         for stage in map(stage_name, splits.folds):
             if twin + stage in session.steps and not recipe.fit.patience:  # else each arm stops by itself
                 session.steps.setdefault(prefix + stage, session.steps[twin + stage])

@@ -9,7 +9,7 @@ from hilum.data import SplitPlan
 from hilum.recipes.schema import Recipe
 from hilum.synthesis.topup import wanted
 from hilum.training.kernel import fitting_seconds
-from hilum.workflows.procedure import CROSSED_UNDER, INNER_FOLDS, MOST_CALIBRATED
+from hilum.workflows.procedure import CROSSED_UNDER, INNER_FOLDS, MOST_CALIBRATED, can_be_cut
 
 
 class Option(NamedTuple):
@@ -54,7 +54,7 @@ class Auto:
         self.counts = splits.dataset.table["label"].iloc[fold.train].value_counts().to_numpy()
         self.small = self.rows < CROSSED_UNDER
         # One large split is read for as long as there is time, so a plan need only reach enough of it.
-        self.needed = self.rows if crossed or self.small else min(self.rows, ENOUGH)
+        self.needed = min(self.rows, ENOUGH) if can_be_cut(splits) else self.rows
         self.view = len(splits.dataset) if crossed else self.needed  # films in each further view
         held_out = len(fold.val) + min(len(fold.calibration), MOST_CALIBRATED) + 1.6 * len(fold.test)
         self.films = self.view + (0 if crossed else held_out)

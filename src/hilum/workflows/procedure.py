@@ -41,6 +41,11 @@ def crosses(recipe: Recipe, fold: Fold) -> bool:
     return recipe.fit.mode != "finetune" and recipe.head != "xgboost" and len(fold.train) < CROSSED_UNDER
 
 
+def can_be_cut(splits: SplitPlan) -> bool:
+    """Whether a frozen backbone may leave training films unread: only on one large split."""
+    return not splits.cross_validated and len(splits.folds[0].train) >= CROSSED_UNDER
+
+
 def learner_for(study: Study, recipe: Recipe, session: Session) -> Learner:
     frame = partial(study.framed, framing_of(recipe))
     return Learner(recipe, Examples(frame, study.labels, study.groups, study.synthetic), session)
@@ -76,7 +81,7 @@ class Procedure:
     def prepare(self, splits: SplitPlan, until: Deadline) -> None:
         """Give a frozen backbone its films. One large split is cut to the time, and keeps its rare classes whole."""
         name, fold, labels = f"{self.prefix}{FEATURES}", splits.folds[0], self.examples.labels
-        if splits.cross_validated or len(fold.train) < CROSSED_UNDER:
+        if not can_be_cut(splits):
             rows = np.unique(np.concatenate([np.r_[fold.train, fold.val] for fold in splits.folds]))
             self.session.steps.pop(name, None)  # a larger set's, in a recipe that is used again
             return self.learner.prepare(name, rows, Deadline())
