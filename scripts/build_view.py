@@ -21,9 +21,9 @@ from hilum.nets.backbones import Backbone
 from hilum.nets.unet import standardise
 from hilum.recipes.schema import Schedule
 from hilum.training import loop
+from hilum.training.artefacts import with_artefacts
 from hilum.training.augment import chance
 from hilum.training.export import halved, to_onnx
-from hilum.training.hardships import roughen
 
 SIDE = 96
 data, rng = Path(sys.argv[1]), np.random.default_rng(0)
@@ -106,7 +106,7 @@ class ViewJob(loop.Job):
     def step(self, rows, done):
         drawn = [sources[i] for i in rng.choice(len(sources), len(rows), p=[s[2] for s in sources])]
         images = self.machine.tensor(np.stack([rng.choice(pictures) for _, pictures, _ in drawn]))
-        images = roughen(torch.where(chance(images, 0.5), images.flip(-1), images), share=0.6)
+        images = with_artefacts(torch.where(chance(images, 0.5), images.flip(-1), images), share=0.6)
         for image, (view, _, _) in zip(images, drawn, strict=True):
             if view == "negative" or (view != "frontal" and rng.random() < 0.08):
                 image.copy_(1 - image)

@@ -6,6 +6,9 @@ from typing import TYPE_CHECKING, Any
 from hilum.errors import HilumError
 
 if TYPE_CHECKING:
+    from hilum.outputs.masks import segment as segment
+    from hilum.outputs.predictions import load as load
+    from hilum.outputs.predictions import predict as predict
     from hilum.web import serve as serve
     from hilum.workflows.compare import compare as compare
     from hilum.workflows.demo import demo as demo
@@ -14,9 +17,6 @@ if TYPE_CHECKING:
     from hilum.workflows.gan_sample import gan_sample as gan_sample
     from hilum.workflows.inspect import inspect as inspect
     from hilum.workflows.lungs import train_lungs as train_lungs
-    from hilum.workflows.predict import load as load
-    from hilum.workflows.predict import predict as predict
-    from hilum.workflows.segment import segment as segment
     from hilum.workflows.train import train as train
 
 # Each verb is imported when first used, so that `--help` and `predict` do not wait for the others' libraries.
@@ -27,9 +27,9 @@ _HOMES = {
     "gan_sample": "workflows.gan_sample",
     "gan_train": "workflows.gan",
     "inspect": "workflows.inspect",
-    "load": "workflows.predict",
-    "predict": "workflows.predict",
-    "segment": "workflows.segment",
+    "load": "outputs.predictions",
+    "predict": "outputs.predictions",
+    "segment": "outputs.masks",
     "serve": "web",
     "train": "workflows.train",
     "train_lungs": "workflows.lungs",

@@ -30,7 +30,7 @@ def in_threads(
         pool.shutdown(cancel_futures=True)
 
 
-def in_lanes(work: Callable[[Item], Result], batches: Iterable[Item]) -> Iterator[Result]:
+def in_workers(work: Callable[[Item], Result], batches: Iterable[Item]) -> Iterator[Result]:
     """For batches that go through a network: one lane prepares while another runs, and few hold activations."""
     return in_threads(work, batches, ahead=2, most=4)
 

@@ -94,7 +94,7 @@ def test_any_few_images_give_a_decision_that_survives_json(counts, scale):
 
 def test_what_prediction_needs_is_light_to_import():
     code = (
-        "import sys, hilum.evaluation.decision, hilum.evaluation.novelty, hilum.report.pictures;"
+        "import sys, hilum.evaluation.decision, hilum.evaluation.out_of_distribution, hilum.report.pictures;"
         "assert not {'scipy', 'sklearn', 'pandas', 'matplotlib', 'jinja2', 'torch'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

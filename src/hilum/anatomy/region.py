@@ -18,7 +18,7 @@ def lung_box(mask: np.ndarray) -> tuple[float, float, float, float]:
     return left, top, min(1.0, x + (1 + MARGIN) * width), min(1.0, y + (1 + MARGIN) * height)
 
 
-def cut(image: np.ndarray, box: tuple[float, float, float, float], side: int) -> np.ndarray:
+def crop(image: np.ndarray, box: tuple[float, float, float, float], side: int) -> np.ndarray:
     height, width = image.shape
     left, top, right, bottom = (round(at) for at in np.multiply(box, (width, height, width, height)))
     return resized(image[top : max(bottom, top + 1), left : max(right, left + 1)], side)
@@ -34,11 +34,11 @@ def chest(mask: np.ndarray) -> np.ndarray:
 def portrait(film: np.ndarray, mask: np.ndarray, side: int) -> np.ndarray:
     """The lung region alone, for reports: burnt-in names lie outside it."""
     box = lung_box(mask)
-    return (cut(film, box, side) * (cut(chest(mask), box, side) / 255)).astype(np.uint8)
+    return (crop(film, box, side) * (crop(chest(mask), box, side) / 255)).astype(np.uint8)
 
 
 @dataclass(frozen=True)
-class Framing:
+class Preprocessing:
     size: int
     read_size: int
     region: str
@@ -58,14 +58,14 @@ class Framing:
         framed = np.full((len(films), 3, self.size, self.size), 255, np.uint8)
         for out, film, mask in zip(framed, films, masks, strict=True):
             box = self.box(mask)
-            picture = cut(film, box, self.size)
+            picture = crop(film, box, self.size)
             out[0] = cv2.medianBlur(picture, self.median) if self.median else picture
             if self.region == "no-lungs":
-                out[1:] = 255 - cut(cv2.dilate(mask, np.ones((3, 3), np.uint8)), box, self.size)
+                out[1:] = 255 - crop(cv2.dilate(mask, np.ones((3, 3), np.uint8)), box, self.size)
             elif self.region == "lungs":
-                out[1] = cut(mask, box, self.size)
+                out[1] = crop(mask, box, self.size)
                 if self.mask != "none":
-                    out[2] = out[1] if self.mask == "lungs" else cut(chest(mask), box, self.size)
+                    out[2] = out[1] if self.mask == "lungs" else crop(chest(mask), box, self.size)
         return framed
 
     def unframe(self, heat: np.ndarray, mask: np.ndarray) -> np.ndarray:

@@ -2,16 +2,16 @@
 
 from hilum.data.cache import CacheInfo, cache_info, clear_cache
 from hilum.data.dataset import Dataset
+from hilum.data.fingerprints import Fingerprints
 from hilum.data.listing import Skipped
 from hilum.data.load import load_dataset
-from hilum.data.seen import Seen
 from hilum.data.splits import Fold, SplitPlan, plan_splits
 
 __all__ = [
     "CacheInfo",
     "Dataset",
+    "Fingerprints",
     "Fold",
-    "Seen",
     "Skipped",
     "SplitPlan",
     "cache_info",

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from hilum.data.dataset import Dataset
-from hilum.data.deal import deal
+from hilum.data.stratified import stratified_group_split
 from hilum.errors import HilumError
 from hilum.words import count
 
@@ -92,11 +92,11 @@ def plan_splits(
         folds = FOLDS if splitter.is_small() else 1
     splitter.require(real, max(folds, 4), "", ", or lower --folds" if folds > 4 else "")
     if folds == 1:
-        tested = splitter.deal(real, [1 - test_share, test_share]) == 1
+        tested = splitter.divide(real, [1 - test_share, test_share]) == 1
         fold = splitter.fold("test", real[~tested], real[tested])
         description = f"The images were split once, {rule}; {len(fold.test):,} were held out for the test."
         return SplitPlan(dataset, [fold], None, description)
-    parts = splitter.deal(real, [1 / folds] * folds)
+    parts = splitter.divide(real, [1 / folds] * folds)
     rounds = [splitter.fold(f"fold{k + 1}", real[parts != k], real[parts == k]) for k in range(folds)]
     description = f"The images were cross-validated in {folds} folds, split {rule}."
     return SplitPlan(dataset, rounds, splitter.fold("final", real, NONE), description)
@@ -147,8 +147,8 @@ class _Splitter:
                     f"add images, or merge it or leave it out with --classes{other_mend}."
                 )
 
-    def deal(self, rows: np.ndarray, shares: list[float]) -> np.ndarray:
-        return deal(self.groups[rows], self.labels[rows], self.sites[rows], shares, self.random)
+    def divide(self, rows: np.ndarray, shares: list[float]) -> np.ndarray:
+        return stratified_group_split(self.groups[rows], self.labels[rows], self.sites[rows], shares, self.random)
 
     def fold(self, name: str, rows: np.ndarray, test: np.ndarray, keep_supplied_val: bool = False) -> Fold:
         """Divide `rows` into training, validation and calibration."""
@@ -161,7 +161,7 @@ class _Splitter:
             wanted = val_share * len(rows)
             usable = len(kept) >= wanted / 2 and self.images(kept).min() >= FEW
             val_share = 0 if usable or not val_share else max((wanted - len(kept)) / len(rest), enough / 2)
-        parts = self.deal(rest, [1 - val_share - calibration_share, val_share, calibration_share])
+        parts = self.divide(rest, [1 - val_share - calibration_share, val_share, calibration_share])
         fold = Fold(name, rest[parts == 0], np.union1d(kept, rest[parts == 1]), rest[parts == 2], test)
         if not self.images(fold.train).all():
             lacking = self.classes[self.images(fold.train).argmin()]

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from sklearn.ensemble import ExtraTreesClassifier
 
-from hilum.data.deal import deal
+from hilum.data.stratified import stratified_group_split
 from hilum.evaluation import probes
 from hilum.evaluation.groups import even_sample
 from hilum.evaluation.resampling import Resampler, interval
@@ -45,7 +45,7 @@ def audit(table: pd.DataFrame, pixels: Stack, masks: Stack, classes: Sequence[st
             "border": border,
             "outside_lungs": outside,
         }
-        folds = deal(groups, truth, np.zeros_like(truth), [1 / FOLDS] * FOLDS, random)
+        folds = stratified_group_split(groups, truth, np.zeros_like(truth), [1 / FOLDS] * FOLDS, random)
         sampler = Resampler(groups, seed)
         for name, features in shown.items():
             varying = features[:, np.ptp(features, axis=0) > 0].astype(np.float32)

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from hilum.anatomy.region import Framing
+from hilum.anatomy.region import Preprocessing
 from hilum.errors import HilumError
 from hilum.evaluation.decision import Decision
 from hilum.files import write_json
@@ -20,7 +20,7 @@ LUNGS, VIEW = "lungs.onnx", "view.onnx"
 @dataclass(frozen=True)
 class Manifest:
     classes: list[str]
-    framing: Framing
+    framing: Preprocessing
     decision: Decision
     view_check: bool
     backbone: str
@@ -46,7 +46,7 @@ class Manifest:
                     f"{folder} has model format {version}, and this Hilum reads up to {FORMAT}; upgrade Hilum."
                 )
             files = stored.pop("files")
-            parts = {"framing": Framing(**stored["framing"]), "decision": Decision.from_dict(stored["decision"])}
+            parts = {"framing": Preprocessing(**stored["framing"]), "decision": Decision.from_dict(stored["decision"])}
             manifest = cls(**stored | parts)
             for name, checksum in files.items():
                 if _checksum(folder / Path(name).name) != checksum:

@@ -10,14 +10,14 @@ from safetensors.numpy import load_file
 from hilum.anatomy.lungs import LungFinder, standard_mask, usable
 from hilum.anatomy.view import REFUSALS, ViewCheck
 from hilum.errors import HilumError, Unreadable
-from hilum.evaluation.novelty import Novelty
+from hilum.evaluation.out_of_distribution import OutOfDistributionDetector
 from hilum.files import Location
 from hilum.images import Film, Input, Source, find_inputs, read_many
 from hilum.model import manifest as files
 from hilum.model.network import Network
 from hilum.model.predictions import Prediction
 from hilum.model.verdicts import share_inside, verdicts
-from hilum.threads import batched, in_lanes
+from hilum.threads import batched, in_workers
 
 CHUNK = 32
 Prevalence = float | Mapping[str, float] | None
@@ -36,7 +36,7 @@ class Model:
         self.classes = self.manifest.classes
         trees = (self.folder / files.TREES).read_bytes() if files.TREES in names else None
         self.network = Network(self.folder / files.CLASSIFIER, trees)
-        self.novelty = Novelty.from_arrays(load_file(self.folder / files.NOVELTY))
+        self.novelty = OutOfDistributionDetector.from_arrays(load_file(self.folder / files.NOVELTY))
         self.lungs = LungFinder(self.folder / files.LUNGS)
         self.view = ViewCheck(self.folder / files.VIEW)
 
@@ -68,7 +68,7 @@ class Model:
         shares = self.shares(prevalence)
         checking = self.manifest.view_check if view_check is None else view_check
         reading = zip(inputs, read_many((i.source for i in inputs), self.manifest.framing.read_size), strict=True)
-        for answers in in_lanes(
+        for answers in in_workers(
             lambda chunk: list(self._chunk(chunk, checking, heatmaps, shares)), batched(reading, CHUNK)
         ):
             yield from answers

@@ -6,7 +6,7 @@ import numpy as np
 
 from hilum.anatomy.lungs import IMPLAUSIBLE
 from hilum.evaluation.decision import Decision
-from hilum.evaluation.novelty import Novelty
+from hilum.evaluation.out_of_distribution import OutOfDistributionDetector
 
 FAR = "unlike the films that the model was trained on"
 CLOSE = "the evidence does not single out one class"
@@ -21,7 +21,7 @@ class Verdicts:
 
 def verdicts(
     decision: Decision,
-    novelty: Novelty,
+    novelty: OutOfDistributionDetector,
     logits: np.ndarray,
     features: np.ndarray,
     plausible: np.ndarray,

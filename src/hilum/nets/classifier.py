@@ -12,7 +12,7 @@ HEAT_GRID = 14
 
 
 class Normalize(nn.Module):
-    """(n, 3, s, s) as `Framing` makes it, to (n, 1, s, s) of about unit spread."""
+    """(n, 3, s, s) as `Preprocessing` makes it, to (n, 1, s, s) of about unit spread."""
 
     centre: Tensor
     spread: Tensor

@@ -12,8 +12,8 @@ from hilum.nets.gan import Generator
 from hilum.recipes.schema import Augment, Gan
 from hilum.synthesis.synthesizer import generate
 from hilum.synthesis.trainer import load_start
+from hilum.training.artefacts import paint_opacities
 from hilum.training.augment import move, uniform
-from hilum.training.hardships import paint_opacities
 from hilum.training.machine import as_bytes
 
 VISIBLE = 0.08  # mean whitening of the lungs

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import log_softmax
 
 from hilum.anatomy.lungs import LungFinder, usable
-from hilum.anatomy.region import Framing
+from hilum.anatomy.region import Preprocessing
 from hilum.images import read_film
 from hilum.recipes.schema import Gan
 from hilum.synthesis.synthesizer import Synthesizer
@@ -30,7 +30,7 @@ def cut_largest(examples: Examples, rows: np.ndarray, share: float, seed: int) -
 
 
 def top_up(
-    gan: Synthesizer, examples: Examples, rows: np.ndarray, framing: Framing, lungs: LungFinder, seed: int
+    gan: Synthesizer, examples: Examples, rows: np.ndarray, framing: Preprocessing, lungs: LungFinder, seed: int
 ) -> np.ndarray:
     """Append samples, prepared just as real films are, and return their rows."""
     added = [rows[:0]]

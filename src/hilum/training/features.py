@@ -8,7 +8,7 @@ from torch import Tensor
 
 from hilum.nets.classifier import Classifier
 from hilum.recipes.schema import Augment
-from hilum.threads import in_lanes, in_threads
+from hilum.threads import in_threads, in_workers
 from hilum.training.augment import augment
 from hilum.training.examples import Examples
 from hilum.training.machine import Machine, as_bytes
@@ -44,7 +44,7 @@ def extract(
 
     if int8 and change:  # all at once, since torch's idle threads would spin against the runtime's
         batches = iter([as_bytes(changed(framed)) for framed in batches])
-    found = in_lanes(int8.features, batches) if int8 else map(through_torch, batches)
+    found = in_workers(int8.features, batches) if int8 else map(through_torch, batches)
     parts = sorted(machine.gather(list(zip(starts, found, strict=True))), key=lambda part: part[0])
     return torch.cat([torch.zeros(0, len(net.head.centre)), *(features for _, features in parts)])
 

@@ -10,8 +10,8 @@ from hilum.nets.unet import UNet
 from hilum.recipes.schema import Lungs
 from hilum.stack import Stack
 from hilum.training import loop
+from hilum.training.artefacts import with_artefacts
 from hilum.training.export import halved, to_onnx
-from hilum.training.hardships import roughen
 
 
 class LungJob(loop.Job):
@@ -24,7 +24,7 @@ class LungJob(loop.Job):
     def step(self, rows: np.ndarray, done: float) -> dict[str, Tensor]:
         batch = self.machine.tensor(self.pairs.take(rows))
         if self.spec.hardships:
-            batch = roughen(batch, self.spec.hardships)
+            batch = with_artefacts(batch, self.spec.hardships)
         with self.machine.autocast():
             logits = self.module.train()(batch[:, :1].contiguous(memory_format=torch.channels_last)).float()
         truth, found = batch[:, 1:], logits.sigmoid()

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from hilum.anatomy.region import Framing
+from hilum.anatomy.region import Preprocessing
 from hilum.evaluation.decision import Decision
-from hilum.evaluation.novelty import Novelty
+from hilum.evaluation.out_of_distribution import OutOfDistributionDetector
 from hilum.model.network import Network
 from hilum.model.verdicts import verdicts
-from hilum.threads import batched, in_lanes
+from hilum.threads import batched, in_workers
 from hilum.workflows.study import Study
 
 Scorer = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]  # rows → logits and features
@@ -50,11 +50,11 @@ class Answers:
         return cls(**values)
 
 
-def exported(network: Network, study: Study, framing: Framing) -> tuple[Scorer, Heater]:
+def exported(network: Network, study: Study, framing: Preprocessing) -> tuple[Scorer, Heater]:
     """Score through the saved graph, just as `predict` does."""
 
     def run(rows: np.ndarray, outputs: slice) -> list[np.ndarray]:
-        found = in_lanes(lambda part: network.run(study.framed(framing, np.array(part)))[outputs], batched(rows, 32))
+        found = in_workers(lambda part: network.run(study.framed(framing, np.array(part)))[outputs], batched(rows, 32))
         return [np.concatenate(column) for column in zip(*found, strict=True)]
 
     def score(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -66,11 +66,11 @@ def exported(network: Network, study: Study, framing: Framing) -> tuple[Scorer, 
 
 def answer(
     study: Study,
-    framing: Framing,
+    framing: Preprocessing,
     rows: np.ndarray,
     fold: str,
     decision: Decision,
-    novelty: Novelty,
+    novelty: OutOfDistributionDetector,
     score: Scorer,
     heat: Heater | None,
 ) -> Answers:

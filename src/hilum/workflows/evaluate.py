@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from hilum.data import Dataset, Seen
+from hilum.data import Dataset, Fingerprints
 from hilum.errors import HilumError
 from hilum.files import Location
 from hilum.model import Model
@@ -102,7 +102,7 @@ def _in_classes(dataset: Dataset, classes: list[str]) -> Dataset:
 def _unseen(dataset: Dataset, record: Path, new_patients: bool) -> tuple[Dataset, list[str]]:
     if not record.exists():
         return dataset, ["The model came without its run's record, so overlap with its training data was not checked."]
-    seen = Seen.load(record)
+    seen = Fingerprints.load(record)
     same_image, same_patient = (replace(seen, patients=seen.patients[:0]) if new_patients else seen).overlap(dataset)
     known = same_image | same_patient
     people = dataset.table["patient"][known].nunique()

@@ -12,8 +12,8 @@ import pandas as pd
 from hilum import recipes
 from hilum.anatomy.lungs import SHIPPED, LungFinder, read_pairs
 from hilum.data import copies
-from hilum.data.deal import deal
 from hilum.data.patients import patient_in_name
+from hilum.data.stratified import stratified_group_split
 from hilum.errors import HilumError
 from hilum.evaluation.resampling import Resampler, interval
 from hilum.files import Location, write_bytes, write_json, write_text
@@ -71,7 +71,7 @@ def train_lungs(
         patients = pd.factorize(np.array([patient_in_name(film.parts[-2:]) or str(film) for film in films]))[0]
         groups, same = copies.linked(patients, copies.copy_sets(signatures)), np.zeros(len(films), int)
         shares = [1 - chosen.split.test, chosen.split.test]
-        tested = deal(groups, same, same, shares, np.random.default_rng(chosen.seed)) == 1
+        tested = stratified_group_split(groups, same, same, shares, np.random.default_rng(chosen.seed)) == 1
         if tested.all() or not tested.any():
             raise HilumError("The images are of too few patients to keep any out for the score; add more.")
         session = Session(chosen.seed, folder.work, dict(chosen.steps), folder.note)

@@ -9,10 +9,10 @@ import torch
 from hilum.anatomy.lungs import LungFinder
 from hilum.clock import Deadline
 from hilum.data import Fold, SplitPlan
-from hilum.data.deal import deal
+from hilum.data.stratified import stratified_group_split
 from hilum.evaluation.decision import Decision
 from hilum.evaluation.groups import in_turn
-from hilum.evaluation.novelty import Novelty
+from hilum.evaluation.out_of_distribution import OutOfDistributionDetector
 from hilum.nets.heads import KernelHead
 from hilum.recipes.schema import Recipe
 from hilum.report.findings import GanFindings
@@ -114,7 +114,7 @@ class Procedure:
             points = learner.growth(rows, fold.val, self.weighted, fitted) if growing else fitted.history.points
         return Trained(fitted, fold, crossed, len(samples), gan, histories, points)
 
-    def calibrate(self, trained: Trained, score: Scorer) -> tuple[Decision, Novelty]:
+    def calibrate(self, trained: Trained, score: Scorer) -> tuple[Decision, OutOfDistributionDetector]:
         """`score` runs the network as it will be used: exported and quantised, if it is to be saved."""
         fold, labels, recipe = trained.fold, self.examples.labels, self.recipe
         random, real = np.random.default_rng(recipe.seed), self.examples.real(fold.train)
@@ -140,9 +140,11 @@ class Procedure:
             balanced=recipe.balance != "none" and counts.max() > SKEWED * counts.min(),
             coverage=recipe.coverage or None,
         )
-        return decision, Novelty.fit(reference, held)
+        return decision, OutOfDistributionDetector.fit(reference, held)
 
-    def answer(self, fold: Fold, decision: Decision, novelty: Novelty, score: Scorer, heat: Heater | None) -> Answers:
+    def answer(
+        self, fold: Fold, decision: Decision, novelty: OutOfDistributionDetector, score: Scorer, heat: Heater | None
+    ) -> Answers:
         return answer(self.study, framing_of(self.recipe), fold.test, fold.name, decision, novelty, score, heat)
 
     def held_out(self, fold: Fold, until: Deadline) -> Answers:
@@ -229,7 +231,9 @@ class Procedure:
     def _inner_folds(self, rows: np.ndarray) -> list[np.ndarray]:
         real, random = self.examples.real(rows), np.random.default_rng(self.recipe.seed)
         shares = [1 / INNER_FOLDS] * INNER_FOLDS
-        parts = deal(self.examples.groups[real], self.examples.labels[real], np.zeros_like(real), shares, random)
+        parts = stratified_group_split(
+            self.examples.groups[real], self.examples.labels[real], np.zeros_like(real), shares, random
+        )
         return [real[parts == part] for part in range(INNER_FOLDS)]
 
     def _without(self, rows: np.ndarray, part: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from hilum.anatomy.region import Framing, cut, lung_box, portrait
+from hilum.anatomy.region import Preprocessing, crop, lung_box, portrait
 from hilum.evaluation.groups import within_groups
 from hilum.evaluation.metrics import score
 from hilum.files import csv_text, write_json, write_text
@@ -65,7 +65,7 @@ def measure(
     }
 
 
-def findings_of(study: Study, answers: Answers, framing: Framing, explains: str, **rest: Any) -> Findings:
+def findings_of(study: Study, answers: Answers, framing: Preprocessing, explains: str, **rest: Any) -> Findings:
     truth = study.labels[answers.rows]
     masks = dict(zip(answers.heated.tolist(), study.masks.take(answers.heated), strict=True))
     heats = {
@@ -79,8 +79,8 @@ def findings_of(study: Study, answers: Answers, framing: Framing, explains: str,
         mistakes.append(
             Mistake(
                 picture=portrait(study.dataset.pixels.take([row])[0], mask, PICTURE),
-                mask=cut(mask, box, PICTURE) if study.outlined[row] else None,
-                heat=cut(heats[row], box, PICTURE),
+                mask=crop(mask, box, PICTURE) if study.outlined[row] else None,
+                heat=crop(heats[row], box, PICTURE),
                 truth=int(truth[i]),
                 predicted=label,
                 probability=float(answers.probabilities[i, label]),
@@ -88,7 +88,7 @@ def findings_of(study: Study, answers: Answers, framing: Framing, explains: str,
             )
         )
     shares = [
-        (share_inside(heats[row], masks[row]), (cut(masks[row], framing.box(masks[row]), 64) > 127).mean())
+        (share_inside(heats[row], masks[row]), (crop(masks[row], framing.box(masks[row]), 64) > 127).mean())
         for row in answers.heated[answers.sampled]
         if heats[row].any() and study.outlined[row]
     ]
@@ -113,7 +113,7 @@ def curves_of(answers: Answers, frozen: bool) -> LearningCurves | None:
     return LearningCurves(folds, "Training images used" if frozen else "Images seen") if folds else None
 
 
-def outline_note(study: Study, framing: Framing) -> list[str]:
+def outline_note(study: Study, framing: Preprocessing) -> list[str]:
     failed = Counter(study.dataset.table["label"][~study.outlined])
     if not (failed and framing.needs_lungs):
         return []

@@ -7,7 +7,7 @@ import numpy as np
 
 from hilum import recipes
 from hilum.clock import spoken
-from hilum.data import Dataset, Seen
+from hilum.data import Dataset, Fingerprints
 from hilum.errors import HilumError
 from hilum.evaluation.groups import sites_held_out
 from hilum.files import csv_text, write_text
@@ -118,7 +118,7 @@ class Run:
         columns = ["file", "label", "patient", "split"]
         write_text(path / "split.csv", csv_text(columns, table.assign(split=names)[columns].to_numpy()))
         write_text(path / "recipe.toml", findings.recipe)
-        Seen.of(study.dataset, np.setdiff1d(np.arange(len(table)), trained.fold.test)).save(path / SEEN)
+        Fingerprints.of(study.dataset, np.setdiff1d(np.arange(len(table)), trained.fold.test)).save(path / SEEN)
         results.write_results(path, study, answers, findings)
         saving.write_model(path, self.folder.work / "model", made, novelty, self._manifest(findings, made), recipe)
         self.folder.finish(summary=[*summary(findings), *notes], plan=None)

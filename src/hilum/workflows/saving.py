@@ -14,7 +14,7 @@ from hilum.anatomy.graph import BATCH
 from hilum.anatomy.lungs import LungFinder
 from hilum.anatomy.view import ViewCheck
 from hilum.data import Fold
-from hilum.evaluation.novelty import Novelty
+from hilum.evaluation.out_of_distribution import OutOfDistributionDetector
 from hilum.model import manifest as files
 from hilum.model.network import Network
 from hilum.recipes.schema import Recipe
@@ -72,7 +72,7 @@ def export(trained: Trained, learner: Learner, quantize: bool) -> Export:
 
 
 def write_model(
-    run: Path, scratch: Path, made: Export, novelty: Novelty, manifest: files.Manifest, recipe: Recipe
+    run: Path, scratch: Path, made: Export, novelty: OutOfDistributionDetector, manifest: files.Manifest, recipe: Recipe
 ) -> None:
     """Built aside and moved in whole. It carries its own lung and view models, which releases may change."""
     shutil.rmtree(scratch, ignore_errors=True)

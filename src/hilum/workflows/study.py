@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from hilum.anatomy.lungs import MASK_SIDE, LungFinder, usable
-from hilum.anatomy.region import Framing
+from hilum.anatomy.region import Preprocessing
 from hilum.anatomy.view import REFUSALS, ViewCheck
 from hilum.data import Dataset, Skipped, load_dataset
 from hilum.data.cache import Cache
@@ -24,7 +24,7 @@ from hilum.images.reader import VERSION
 from hilum.progress import log, progress
 from hilum.recipes.schema import Recipe
 from hilum.stack import Stack
-from hilum.threads import batched, in_lanes
+from hilum.threads import batched, in_workers
 
 CHUNK = 64
 HEALTHY = re.compile(
@@ -77,7 +77,7 @@ class Study:
         kept = np.flatnonzero(self.dataset.table["file"].isin(dataset.table["file"]))
         return replace(self, dataset=dataset, masks=self.masks.select(kept), outlined=self.outlined[kept])
 
-    def framed(self, framing: Framing, rows: np.ndarray) -> np.ndarray:
+    def framed(self, framing: Preprocessing, rows: np.ndarray) -> np.ndarray:
         return framing.frame(self.dataset.pixels.take(rows), self.masks.take(rows))
 
     def audit(self, seed: int = 0) -> dict[str, Any]:
@@ -92,9 +92,9 @@ class Study:
         return [found, *((f"Left out: {why}", -count) for why, count in lost), ("Usable images", len(self.dataset))]
 
 
-def framing_of(recipe: Recipe) -> Framing:
+def framing_of(recipe: Recipe) -> Preprocessing:
     image = recipe.image
-    return Framing(image.size, image.read_size, recipe.region, recipe.crop, recipe.mask, image.median)
+    return Preprocessing(image.size, image.read_size, recipe.region, recipe.crop, recipe.mask, image.median)
 
 
 def examine(dataset: Dataset, lungs: LungFinder, view: ViewCheck | None) -> Study:
@@ -184,7 +184,7 @@ def _each_film(
 
     with Cache() as cache, progress(title, len(dataset)) as report:
         chunks = ((rows, cache.get_many(keys[row] for row in rows)) for rows in batched(range(len(keys)), CHUNK))
-        for index, (results, made) in enumerate(in_lanes(complete, chunks)):
+        for index, (results, made) in enumerate(in_workers(complete, chunks)):
             cache.put_many(made)
             take(results)
             report(index * CHUNK)

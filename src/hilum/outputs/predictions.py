@@ -9,10 +9,10 @@ from hilum.files import Location, write_text
 from hilum.images import Source, find_inputs, read_film
 from hilum.model import Model, Prediction, predictions_csv
 from hilum.model.saved import Prevalence, listed
+from hilum.outputs.pictures import destinations, write_picture
 from hilum.progress import progress
 from hilum.report.pictures import overlay
 from hilum.threads import in_threads
-from hilum.workflows.pictures_out import destinations, write_picture
 
 HEADER = b"file,status,label,reason,"
 

@@ -14,7 +14,7 @@ FEWEST_HELD_OUT = 5
 
 
 @dataclass(frozen=True, eq=False)
-class Novelty:
+class OutOfDistributionDetector:
     """A Mahalanobis distance from a few principal components and what they leave over. Aggregates only."""
 
     centre: np.ndarray  # (d,)

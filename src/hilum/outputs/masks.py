@@ -10,10 +10,10 @@ from hilum.errors import Unreadable
 from hilum.files import Location
 from hilum.images import Input, Source, find_inputs, read_film
 from hilum.model.saved import listed
+from hilum.outputs.pictures import destinations, write_picture
 from hilum.progress import progress
 from hilum.report.pictures import overlay
 from hilum.threads import in_threads
-from hilum.workflows.pictures_out import destinations, write_picture
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ Cell = tuple[int, int]  # a class and a site; the site is ANY_SITE in the count 
 ANY_SITE = -1
 
 
-def deal(
+def stratified_group_split(
     groups: np.ndarray, labels: np.ndarray, sites: np.ndarray, shares: Sequence[float], random: np.random.Generator
 ) -> np.ndarray:
     """Each row's part. Where a class has too few groups for every part, the earlier parts come first."""

@@ -1,4 +1,4 @@
-"""What real films suffer and tidy training sets lack: white lungs, shutters, labels, burnt-out exposure."""
+"""Artefact augmentation: the white lungs, shutters, labels and burnt-out exposure that tidy training sets lack."""
 
 import torch
 from torch import Tensor
@@ -32,7 +32,7 @@ def box(like: Tensor, left: Tensor, top: Tensor, right: Tensor, bottom: Tensor) 
     return ((across >= left) & (across <= right)) & ((down >= top) & (down <= bottom))
 
 
-def roughen(batch: Tensor, share: float = 0.7) -> Tensor:
+def with_artefacts(batch: Tensor, share: float = 0.7) -> Tensor:
     """Channel 0 is the picture; a second channel is its lung mask. A `share` get the full treatment."""
     images, masks = batch[:, :1], batch[:, 1:]
     if masks.numel():

@@ -23,7 +23,7 @@ SHORT_ID = 6  # digits; every hospital has a patient with such a number
 
 
 @dataclass(frozen=True, eq=False)
-class Seen:
+class Fingerprints:
     signatures: np.ndarray  # int8 (images, copies.LENGTH)
     patients: np.ndarray  # uint64 (identities, 2): salted hashes of an id, and of its site or 0
     salt: bytes

@@ -1,0 +1,1 @@
+"""The files that `predict` and `segment` write beside a user's own, and never over them."""
