@@ -5,7 +5,7 @@ import io
 import cv2
 import numpy as np
 import pydicom
-from PIL import Image
+from PIL import Image, ImageOps
 from pydicom import uid
 
 
@@ -14,6 +14,12 @@ def picture(seed=0, height=80, width=64):
     coarse = np.random.default_rng(seed).random((20, 16), np.float32)
     smooth = cv2.resize(coarse, (width, height), interpolation=cv2.INTER_CUBIC)
     return np.rint((smooth - smooth.min()) / np.ptp(smooth) * 255).astype(np.uint8)
+
+
+def framed(pixels, border, colour=255):
+    """`border` is a width, or the widths at the left, top, right and bottom."""
+    image = Image.fromarray(pixels).convert("L" if isinstance(colour, int) else "RGB")
+    return np.array(ImageOps.expand(image, border, colour))
 
 
 def deep(pixels, bits=12):

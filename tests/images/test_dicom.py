@@ -1,10 +1,15 @@
+import io
+from pathlib import Path
+
 import numpy as np
 import pydicom
 import pytest
-from images.samples import compressed, deep, dicom, picture
+from images.samples import compressed, deep, dicom, encoded, framed, picture
+from pydicom import uid
+from pydicom.encaps import encapsulate
 
 from hilum.errors import Unreadable
-from hilum.images import read_film, read_header
+from hilum.images import isolated, read_film, read_header, read_mask, read_whole
 
 PICTURE = picture()
 DEEP = deep(PICTURE)
@@ -14,11 +19,27 @@ def same(data, reference=PICTURE):
     return np.abs(read_film(data, 64).pixels.astype(int) - read_film(reference, 64).pixels).max() <= 2
 
 
-def table(values):
+def table(values, bits=16, length=None, first=0, stored_as="<u2"):
     item = pydicom.Dataset()
-    item.add_new("LUTDescriptor", "US", [len(values), 0, 16])
-    item.add_new("LUTData", "OW", np.asarray(values, "<u2").tobytes())
+    item.add_new("LUTDescriptor", "US", [length or len(values), first, bits])
+    if stored_as == "US":
+        item.add_new("LUTData", "US", values.tolist())
+    else:
+        item.add_new("LUTData", "OW", np.asarray(values, stored_as).tobytes())
     return [item]
+
+
+def holding(stream, syntax, values=DEEP, **tags):
+    """A DICOM file whose pixels are this compressed stream."""
+    dataset = pydicom.dcmread(io.BytesIO(dicom(values, **tags)))
+    dataset.file_meta.TransferSyntaxUID = syntax
+    dataset.PixelData = encapsulate([stream])
+    file = io.BytesIO()
+    dataset.save_as(file)
+    return file.getvalue()
+
+
+FALLING = np.arange(4096)[::-1]  # a table that is ignored leaves a negative
 
 
 FORMS = {
@@ -33,6 +54,21 @@ FORMS = {
     "signed": dicom(DEEP.astype(np.int16) - 2000),
     "table": dicom(4095 - DEEP, VOILUTSequence=table(np.arange(4096)[::-1])),
     "flat table": dicom(DEEP, VOILUTSequence=table([4095] * 4096)),
+    "8-bit entries": dicom(4095 - DEEP, VOILUTSequence=table(FALLING // 16, 8)),
+    "8-bit entries as numbers": dicom(4095 - DEEP, VOILUTSequence=table(FALLING // 16, 8, stored_as="US")),
+    "packed entries": dicom(4095 - DEEP, VOILUTSequence=table(FALLING // 16, 8, stored_as="u1")),
+    "12-bit entries said to be 8": dicom(4095 - DEEP, VOILUTSequence=table(FALLING, 8)),
+    "table from a negative value": dicom(2047 - DEEP.astype(np.int16), VOILUTSequence=table(FALLING, first=63488)),
+    "short table": dicom(DEEP, VOILUTSequence=table(FALLING[:1000], length=4096)),
+    "12-bit modality table": dicom(4095 - DEEP, ModalityLUTSequence=table(FALLING, 12)),
+    "short modality table": dicom(DEEP, ModalityLUTSequence=table(FALLING[:1000], length=4096)),
+    "lateral orientation": dicom(DEEP, PatientOrientation=["P", "F"]),
+    "shutter with no edges": dicom(DEEP, ShutterShape="RECTANGULAR"),
+    "closed shutter": dicom(DEEP, ShutterShape="CIRCULAR", CenterOfCircularShutter=[0, 0], RadiusOfCircularShutter=0),
+    "logarithmic raw": dicom(DEEP, PresentationIntentType="FOR PROCESSING", PixelIntensityRelationship="LOG"),
+    "linear but processed": dicom(DEEP, PresentationIntentType="FOR PRESENTATION", PixelIntensityRelationship="LIN"),
+    "white margin": dicom(framed(PICTURE, 9)),
+    "jpeg 2000 labelled high-throughput": holding(encoded(DEEP, "JPEG2000", no_jp2=True), uid.HTJ2KLossless),
     "colour": dicom(np.dstack([PICTURE] * 3), "RGB"),
 }
 
@@ -77,12 +113,86 @@ def test_a_stream_that_aborts_the_decoder_costs_only_its_own_file(tmp_path):
         (dicom(DEEP, Modality="CT"), "CT"),
         (dicom(DEEP, Modality="SR"), "structured report"),
         (dicom(DEEP)[:-100], "cut short"),
+        (dicom(DEEP, PresentationIntentType="FOR PROCESSING", PixelIntensityRelationship="LIN"), "FOR PROCESSING"),
+        (holding(b"no picture", uid.HTJ2K), "HTJ2K"),
+        (holding(b"no picture", uid.MPEG2MPML), "no decoder"),
     ],
-    ids=["frames", "ct", "report", "short"],
+    ids=["frames", "ct", "report", "short", "raw", "htj2k", "video"],
 )
 def test_refused(data, reason):
     with pytest.raises(Unreadable, match=reason):
         read_film(data)
+
+
+@pytest.mark.parametrize(
+    ("orientation", "stored"),
+    [
+        ("LF", PICTURE),
+        ("RF", np.fliplr(PICTURE)),
+        ("LH", np.flipud(PICTURE)),
+        ("RH", np.rot90(PICTURE, 2)),
+        ("FL", PICTURE.T),
+        ("FR", np.rot90(PICTURE)),
+        ("HL", np.rot90(PICTURE, -1)),
+        ("HR", np.rot90(PICTURE, 2).T),
+    ],
+)
+def test_a_film_is_turned_upright_and_its_maps_fit_the_stored_pixels(orientation, stored):
+    stored = framed(np.ascontiguousarray(stored), (12, 5, 0, 0))
+    data = dicom(stored, PatientOrientation=list(orientation))
+    film = read_film(data, None)
+    upright = read_film(PICTURE, None).pixels
+    assert np.array_equal(film.pixels, upright)
+    assert (film.height, film.width) == read_whole(data).shape == stored.shape
+    laid = film.over_file(PICTURE, stored.shape)
+    assert np.array_equal(laid[5:, 12:], stored[5:, 12:])
+    assert np.array_equal(read_mask(laid, film, None), upright)
+
+
+RECTANGLE = {
+    "ShutterLeftVerticalEdge": 5,
+    "ShutterRightVerticalEdge": 60,
+    "ShutterUpperHorizontalEdge": 11,
+    "ShutterLowerHorizontalEdge": 80,
+}
+ROWS, COLUMNS = np.indices(PICTURE.shape)
+IN_RECTANGLE = (ROWS >= 10) & (COLUMNS >= 4) & (COLUMNS < 60)
+IN_CIRCLE = np.hypot(ROWS - 44, COLUMNS - 30) <= 30
+
+
+@pytest.mark.parametrize(
+    ("shape", "visible"),
+    [
+        ("RECTANGULAR", IN_RECTANGLE),
+        ("POLYGONAL", IN_RECTANGLE),
+        ("CIRCULAR", IN_CIRCLE),
+        (["RECTANGULAR", "CIRCULAR"], IN_RECTANGLE & IN_CIRCLE),
+    ],
+)
+def test_what_a_shutter_hides_is_black_and_leaves_the_range_alone(shape, visible):
+    tags = {"CenterOfCircularShutter": [45, 31], "RadiusOfCircularShutter": 30, **RECTANGLE}
+    tags["VerticesOfThePolygonalShutter"] = [11, 5, 11, 60, 80, 60, 80, 5]
+    data = dicom(np.where(visible, DEEP + 1000, 9000).astype(np.uint16), ShutterShape=shape, **tags)
+    assert same(data, np.where(visible, PICTURE, PICTURE[visible].min()))
+
+
+def test_12_bit_lossy_jpeg():
+    sample = pydicom.dcmread(Path(pydicom.__file__).parent / "data" / "test_files" / "JPGExtended.dcm")
+    stream = pydicom.encaps.get_frame(sample.PixelData, 0, number_of_frames=1)
+    blank = np.zeros((sample.Rows, sample.Columns), np.uint16)
+    stored = isolated.decode_apart(holding(stream, uid.JPEGExtended12Bit, blank, BitsStored=12, HighBit=11))
+    assert (stored[420, 140], stored[230, 120]) == pytest.approx((244, 95), abs=1)
+
+
+def test_a_lack_of_memory_is_not_called_damage(monkeypatch):
+    def fail(*_, **__):
+        raise MemoryError
+
+    data = dicom(DEEP)
+    monkeypatch.setattr(pydicom, "dcmread", fail)
+    with pytest.raises(Unreadable, match="out of memory"):
+        read_film(data)
+    assert isolated._answer(data) == isolated.NO_MEMORY
 
 
 def test_header():
@@ -92,6 +202,7 @@ def test_header():
     header = read_film(data).header
     assert header == read_header(data)
     assert (header.patient, header.age, header.view, header.site, header.sex) == ("007", "1.5", "PA", "North", "")
+    assert read_header(dicom(DEEP, IssuerOfPatientID="North")).issuer == "North"
     assert "007" not in repr(header)
     assert "Roe" not in str(vars(header))
 

@@ -10,6 +10,15 @@ from typing import IO
 
 import numpy as np
 
+from hilum.images.dicom_codecs import decode_with_any
+from hilum.images.limits import is_out_of_memory
+
+LENGTH_BYTES = 8  # each message starts with its length
+# A worker answers with an array in NumPy's format, or with one of these.
+REFUSED = b"refused"
+NO_MEMORY = b"no memory"
+KILLED = -9  # the exit status of a process that the system ended to free its memory
+
 _idle: list[subprocess.Popen[bytes]] = []
 
 
@@ -31,10 +40,17 @@ def decode_apart(data: bytes) -> np.ndarray:
         _send(worker.stdin, data)
         answer = _receive(worker.stdout)
     except (OSError, EOFError) as error:
+        with suppress(subprocess.TimeoutExpired):
+            worker.wait(timeout=1)
+        killed = worker.returncode == KILLED
         _stop(worker)
+        if killed:
+            raise MemoryError from error
         raise RuntimeError("the decoder stopped") from error
     _idle.append(worker)
-    if not answer:
+    if answer == NO_MEMORY:
+        raise MemoryError
+    if answer == REFUSED:
         raise RuntimeError("the decoder refused")
     return np.load(io.BytesIO(answer), allow_pickle=False)
 
@@ -42,24 +58,28 @@ def decode_apart(data: bytes) -> np.ndarray:
 def serve() -> None:
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # what the codecs print must not mix with the answers
-    from hilum.images.dicom import stored_values
-
     while True:
-        data, answer = _receive(sys.stdin.buffer), io.BytesIO()
-        with suppress(Exception):
-            np.save(answer, stored_values(data), allow_pickle=False)
-        _send(answers, answer.getvalue())
+        _send(answers, _answer(_receive(sys.stdin.buffer)))
+
+
+def _answer(data: bytes) -> bytes:
+    try:
+        array = io.BytesIO()
+        np.save(array, decode_with_any(data), allow_pickle=False)
+        return array.getvalue()
+    except Exception as error:  # decoders raise many kinds on damaged files
+        return NO_MEMORY if is_out_of_memory(error) else REFUSED
 
 
 def _send(pipe: IO[bytes], data: bytes) -> None:
-    pipe.write(len(data).to_bytes(8) + data)
+    pipe.write(len(data).to_bytes(LENGTH_BYTES) + data)
     pipe.flush()
 
 
 def _receive(pipe: IO[bytes]) -> bytes:
-    size = pipe.read(8)
+    size = pipe.read(LENGTH_BYTES)
     data = pipe.read(int.from_bytes(size))
-    if len(size) < 8 or len(data) < int.from_bytes(size):
+    if len(size) < LENGTH_BYTES or len(data) < int.from_bytes(size):
         raise EOFError
     return data
 

@@ -1,57 +1,71 @@
-"""Any source to a film of the wanted size."""
+"""Any source to a film of the wanted size: decode, trim the margins, resize, turn upright."""
 
 import os
-import warnings
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
-import cv2
 import numpy as np
-from PIL import ExifTags, Image
+from PIL import Image
 
 from hilum.errors import Unreadable
-from hilum.images import raster
-from hilum.images.arrays import array_values
+from hilum.images import limits, raster
+from hilum.images.arrays import array_picture
+from hilum.images.colour import FALSE_COLOUR, is_false_colour
 from hilum.images.film import Film, Header
-from hilum.images.grey import stretch, to_bytes
-from hilum.images.limits import check_dimensions
-from hilum.images.sources import Source, Stored, ZipMember, read_bytes
-from hilum.images.synthetic import MARK
+from hilum.images.geometry import WHOLE, Box
+from hilum.images.grey import to_bytes
+from hilum.images.margins import find_film
+from hilum.images.marks import OWN_PICTURE
+from hilum.images.picture import Picture
+from hilum.images.resizing import resized
+from hilum.images.sources import Source, Stored, ZipMember, is_open_file, read_bytes
 from hilum.threads import in_threads
 
 # Raise this whenever a file would read differently: it is part of the cache's keys.
-VERSION = 1
-LONGEST_SIDE = 1024
+VERSION = 2
 NO_HEADER = Header()
-
-# EXIF orientation: whether to swap the axes, then the steps along rows and columns.
-TURNS = {
-    2: (False, 1, -1),
-    3: (False, -1, -1),
-    4: (False, -1, 1),
-    5: (True, 1, 1),
-    6: (True, 1, -1),
-    7: (True, -1, -1),
-    8: (True, -1, 1),
-}
-
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # our own limit is lower
 
 
 def read_film(source: Source, side: int | None = 256) -> Film:
     """Grey pixels squashed to `side` × `side`; or, with `side=None`, in proportion and at most 1024 long."""
-    if not isinstance(source, str | os.PathLike | ZipMember | bytes | np.ndarray | Image.Image):
-        raise Unreadable(f"a {type(source).__name__} is not a path, bytes, an array or a Pillow image")
-    try:
-        if isinstance(source, np.ndarray):
-            return _from_values(array_values(source), side)
-        if isinstance(source, Image.Image):
-            check_dimensions(*source.size)
-            return _from_image(source, raster.raster_values(source), side)
-        return _from_bytes(read_bytes(source), side)
-    except Unreadable:
-        raise
-    except Exception as error:  # decoders raise many kinds on damaged files
-        raise Unreadable(raster.DAMAGED) from error
+    with _explaining_failure():
+        content = _content(source)
+        picture = _decode(content, side)
+        if picture.own:
+            raise Unreadable(OWN_PICTURE)
+        kept = _find_film(picture)
+        if kept != WHOLE and picture.values.shape[::-1] != picture.size:
+            # This JPEG was shrunk as it was decoded, which leaves the film inside the margins too few pixels.
+            picture = _decode(content, side, full_size=True)
+            kept = _find_film(picture)
+        if picture.colour is not None and is_false_colour(kept.crop(picture.colour)):
+            raise Unreadable(FALSE_COLOUR)
+        pixels = picture.patient_turn.apply(_shown(picture, kept, side))
+
+    width, height = picture.size[::-1] if picture.exif_turn.transpose else picture.size
+    return Film(
+        np.ascontiguousarray(pixels),
+        width,
+        height,
+        picture.header,
+        picture.synthetic,
+        kept.turned(picture.exif_turn),
+        picture.patient_turn,
+    )
+
+
+def read_whole(source: Source, side: int | None = None) -> np.ndarray:
+    """The file in grey as a viewer shows it, margins and all: what `Film.over_file` lays its maps over."""
+    with _explaining_failure():
+        return np.ascontiguousarray(_shown(_decode(_content(source), side), WHOLE, side))
+
+
+def read_mask(source: Source, film: Film, side: int | None = 256) -> np.ndarray:
+    """A mask that was drawn over a film's file, trimmed and turned as that film was."""
+    with _explaining_failure():
+        picture = _decode(_content(source), side, full_size=film.kept != WHOLE)
+        kept = film.kept.turned(picture.exif_turn.inverse())
+        return np.ascontiguousarray(film.turn.apply(_shown(picture, kept, side)))
 
 
 def read_header(source: Stored | bytes) -> Header:
@@ -79,74 +93,55 @@ def read_many(sources: Iterable[Source], side: int | None = 256) -> Iterator[Fil
     return in_threads(attempt, sources)
 
 
+@contextmanager
+def _explaining_failure() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # decoders raise many kinds on damaged files
+        if limits.is_out_of_memory(error):
+            raise Unreadable(limits.OUT_OF_MEMORY) from error
+        if isinstance(error, Unreadable):
+            raise
+        raise Unreadable(raster.DAMAGED) from error
+
+
+def _content(source: Source) -> bytes | np.ndarray | Image.Image:
+    if isinstance(source, np.ndarray | Image.Image):
+        return source
+    if isinstance(source, str | os.PathLike | ZipMember | bytes | bytearray | memoryview) or is_open_file(source):
+        return read_bytes(source)
+    raise Unreadable(f"a {type(source).__name__} is not a path, an open file, bytes, an array or a Pillow image")
+
+
 def _is_dicom(data: bytes) -> bool:
     # Without a preamble, a file starts with a tag of group 2 or 8.
     return data[128:132] == b"DICM" or data[:2] in (b"\2\0", b"\x08\0", b"\0\x08")
 
 
-def _from_bytes(data: bytes, side: int | None) -> Film:
-    if _is_dicom(data):
-        from hilum.images.dicom import read_dicom
+def _decode(content: bytes | np.ndarray | Image.Image, side: int | None, full_size: bool = False) -> Picture:
+    if isinstance(content, np.ndarray):
+        return array_picture(content)
+    if isinstance(content, Image.Image):
+        return raster.image_picture(content)
+    if _is_dicom(content):
+        from hilum.images.dicom import dicom_picture
 
-        values, header = read_dicom(data)
-        return _from_values(values, side, header)
-    image = raster.open_raster(data)
-    if image.format in ("JPEG", "MPO"):
-        size = image.size
-        step = _step(size, side)
-        image.draft("L", (size[0] // step, size[1] // step))  # decodes at 1/step of the size, without colour
-        return _from_image(image, raster.raster_values(image), side, size)
-    deep = raster.deep_colour_values(image, data)
-    return _from_image(image, raster.raster_values(image) if deep is None else deep, side)
+        return dicom_picture(content)
+    return raster.raster_picture(content, side, full_size)
 
 
-def _from_values(values: np.ndarray, side: int | None, header: Header = NO_HEADER) -> Film:
-    height, width = values.shape
-    return Film(_resized(values, (width, height), side), width, height, header)
+def _find_film(picture: Picture) -> Box:
+    if picture.colour is not None:
+        return find_film(picture.colour)
+    # Bytes are judged as they are, since stretching would turn a grey margin around a pale film black.
+    return find_film(picture.values if picture.values.dtype == np.uint8 else picture.grey)
 
 
-def _from_image(image: Image.Image, values: np.ndarray, side: int | None, size: tuple[int, int] | None = None) -> Film:
-    width, height = size or (values.shape[1], values.shape[0])
-    pixels = _resized(values, (width, height), side)
-    if turn := TURNS.get(_orientation(image)):
-        swap, rows, columns = turn
-        if swap:
-            pixels, width, height = pixels.T, height, width
-        pixels = np.ascontiguousarray(pixels[::rows, ::columns])
-    return Film(pixels, width, height, NO_HEADER, MARK in image.info)
-
-
-def _orientation(image: Image.Image) -> int:
-    if image.format == "TIFF":  # Pillow turns these as it loads them
-        return 1
-    try:
-        return int(image.getexif().get(ExifTags.Base.Orientation, 1))
-    except (SyntaxError, ValueError, TypeError, OSError):  # damaged EXIF beside sound pixels
-        return 1
-
-
-def _target(size: tuple[int, int], side: int | None) -> tuple[int, int]:
-    if side is not None:
-        return side, side
-    scale = min(1, LONGEST_SIDE / max(size))
-    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
-
-
-def _step(size: tuple[int, int], side: int | None) -> int:
-    """The largest of JPEG's reductions that stays above the target."""
-    width, height = _target(size, side)
-    room = min(size[0] // width, size[1] // height)
-    return next((step for step in (8, 4, 2) if step <= room), 1)
-
-
-def _resized(values: np.ndarray, size: tuple[int, int], side: int | None) -> np.ndarray:
-    """`values` has the original's `size`, or was reduced by `_step` as it was decoded."""
-    target, step = _target(size, side), _step(size, side)
-    pixels = to_bytes(values)
-    if target[0] >= size[0] and target[1] >= size[1]:  # nothing can alias, and OpenCV is far faster
-        return stretch(cv2.resize(pixels, target, interpolation=cv2.INTER_CUBIC))
-    image = Image.fromarray(pixels)
-    if step > 1 and image.size == size:  # the same two steps as a JPEG takes, so that the format leaves no trace
-        image = image.reduce(step)
-    box = (0, 0, size[0] / step, size[1] / step)
-    return stretch(np.array(image.resize(target, Image.Resampling.BICUBIC, box)))
+def _shown(picture: Picture, kept: Box, side: int | None) -> np.ndarray:
+    """The kept part of the stored pixels, resized, and turned as a viewer would turn it."""
+    if kept == WHOLE:
+        pixels = resized(picture.grey, picture.size, side)
+    else:
+        part = to_bytes(np.ascontiguousarray(kept.crop(picture.values)))  # scaled without the margin's white
+        pixels = resized(part, (part.shape[1], part.shape[0]), side)
+    return picture.exif_turn.apply(pixels)

@@ -1,38 +1,32 @@
-"""Where films come from: files, folders and zips. A zip is read in place and never unpacked."""
+"""Where films come from: files, folders, zips and memory."""
 
 import os
 import stat
-import zipfile
-import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO, Any, TypeGuard
 
 import numpy as np
 from PIL import Image
 
 from hilum.errors import HilumError, Unreadable
 from hilum.files import Location
-from hilum.images import limits
+from hilum.images import limits, marks
+from hilum.images.zips import ZipMember, is_zip, unzip, zip_members
 
 CLUTTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "dicomdir"}
 
-
-@dataclass(frozen=True)
-class ZipMember:
-    archive: zipfile.ZipFile
-    info: zipfile.ZipInfo
-
-
 Stored = Location | ZipMember
-Source = Stored | bytes | np.ndarray | Image.Image
+Source = Stored | bytes | bytearray | memoryview | IO[bytes] | np.ndarray | Image.Image
 
 
 @dataclass(frozen=True, eq=False)
 class Input:
     name: str
     source: Source
+    in_folder: bool = False  # found in a folder or zip, not given by itself
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,28 +38,45 @@ class Entry:
     parts: tuple[str, ...]  # its path below the folder or zip that was listed
 
 
+def listed(inputs: Source | Iterable[Source]) -> list[Source]:
+    """One input or several, as a list. Text, bytes, arrays and open files can be iterated, but are one input each."""
+    if isinstance(inputs, str | bytes | bytearray | memoryview | np.ndarray) or is_open_file(inputs):
+        return [inputs]
+    if isinstance(inputs, Iterable):
+        return list(inputs)
+    return [inputs]
+
+
+def find_films(inputs: Source | Iterable[Source]) -> list[Input]:
+    """As `find_inputs`, without the heat maps, overlays and masks that Hilum left in the folders."""
+    found = find_inputs(listed(inputs))
+    films = [item for item in found if not (item.in_folder and _is_own_picture(item))]
+    if not films:
+        raise HilumError(f"{found[0].name} and the files beside it are pictures that Hilum drew; give the films.")
+    return films
+
+
 def find_inputs(inputs: Sequence[Source]) -> list[Input]:
     """One entry for each file that the inputs name or hold, and for each picture given in memory."""
     found: list[Input] = []
     for index, source in enumerate(inputs):
-        if not isinstance(source, str | os.PathLike):
-            found.append(Input(f"image {index}", source))
-        elif (path := Path(source).expanduser()).exists() and not (path.is_dir() or is_zip(path)):
-            found.append(Input(str(path), path))
+        if isinstance(source, str | os.PathLike):
+            found.extend(_inputs_at(Path(source).expanduser()))
+        elif is_open_file(source):
+            found.append(_open_input(source, f"image {index}"))
         else:
-            found.extend(Input(entry.name, entry.source) for entry in list_files(path))
+            found.append(Input(f"image {index}", source))
     if not found:
         where = f" in {', '.join(map(str, inputs))}" if len(inputs) else ""
         raise HilumError(f"There are no files{where}; give images, or a folder or zip that holds some.")
     return found
 
 
-def is_zip(path: Path) -> bool:
-    return path.suffix.lower() == ".zip" and path.is_file()
-
-
 def list_files(root: Path, recursive: bool = True) -> list[Entry]:
-    """The files below a folder, a zip or a path inside a zip (always whole), sorted, without the clutter."""
+    """The files below a folder, a zip or a path inside a zip (always whole), sorted.
+
+    Clutter is left out, and so are Hilum's own run folders below `root`.
+    """
     if root.is_dir():
         return list(_walk(str(root), (), frozenset(), recursive))
     for archive in (root, *root.parents):
@@ -78,26 +89,91 @@ def list_files(root: Path, recursive: bool = True) -> list[Entry]:
     raise HilumError(f"{root} does not exist; check the path.")
 
 
-def read_bytes(source: Stored | bytes) -> bytes:
-    if isinstance(source, bytes):
-        limits.check_file_size(len(source))
-        return source
-    if isinstance(source, ZipMember):
-        return _unzip(source)
-    path = Path(source)
+def is_open_file(source: object) -> TypeGuard[IO[Any]]:
+    return callable(getattr(source, "read", None)) and not isinstance(source, os.PathLike)
+
+
+def read_bytes(source: Stored | bytes | bytearray | memoryview | IO[bytes]) -> bytes:
+    try:
+        if isinstance(source, ZipMember):
+            return unzip(source)
+        if isinstance(source, str | os.PathLike):
+            return _read_path(Path(source))
+        data = bytes(source) if isinstance(source, bytes | bytearray | memoryview) else _read_open_file(source)
+    except MemoryError as error:
+        raise Unreadable(limits.OUT_OF_MEMORY) from error
+    limits.check_file_size(len(data))
+    return data
+
+
+def _inputs_at(path: Path) -> list[Input]:
+    if path.exists() and not (path.is_dir() or is_zip(path)):
+        return [Input(str(path), path)]
+    return [Input(entry.name, entry.source, in_folder=bool(entry.parts)) for entry in list_files(path)]
+
+
+def _open_input(file: IO[bytes], fallback_name: str) -> Input:
+    """The bytes are taken now, because a film is read again for its heat map, and from other threads."""
+    name = getattr(file, "name", None)
+    if not (name and isinstance(name, str | os.PathLike)):
+        name = fallback_name
+    try:
+        return Input(str(name), _read_open_file(file))
+    except Unreadable:
+        return Input(str(name), file)  # the reader will say why
+
+
+def _read_open_file(file: IO[Any]) -> bytes:
+    """The whole file, wherever its position is: a buffer that was just written stands at its end."""
+    try:
+        if not isinstance(file.read(0), bytes):
+            raise Unreadable("the file is open as text; open it with 'rb'")
+        if not (hasattr(file, "seekable") and file.seekable()):
+            return file.read(limits.MAX_FILE_BYTES + 1)
+        position = file.tell()
+        file.seek(0, os.SEEK_END)
+        limits.check_file_size(file.tell())
+        file.seek(0)
+        data = file.read()
+        file.seek(position)
+        return data
+    except (OSError, ValueError) as error:
+        raise Unreadable("the file is closed, or is not open for reading") from error
+
+
+def _read_path(path: Path, most: int | None = None) -> bytes:
     try:
         facts = path.stat()
         if not stat.S_ISREG(facts.st_mode):  # reading a pipe would wait for ever
             raise Unreadable("not an ordinary file")
         limits.check_file_size(facts.st_size)
-        return path.read_bytes()
+        with path.open("rb") as file:
+            return file.read(most)
     except (NotADirectoryError, FileNotFoundError):  # perhaps x.zip/inner
-        return _unzip(_member_at(path))
+        return unzip(_member_at(path), most)
     except (OSError, ValueError) as error:
         raise Unreadable(f"cannot be opened: {getattr(error, 'strerror', error)}") from error
 
 
-def _ignored(name: str) -> bool:
+def _is_own_picture(item: Input) -> bool:
+    if not item.name.lower().endswith(".png"):
+        return False
+    try:
+        if isinstance(item.source, ZipMember):
+            return marks.is_own_picture(unzip(item.source, marks.PICTURE_HEAD))
+        return marks.is_own_picture(_read_path(Path(item.name), marks.PICTURE_HEAD))
+    except Unreadable:
+        return False
+
+
+def _is_run_file(source: Stored) -> bool:
+    try:
+        return marks.is_run_file(read_bytes(source))
+    except Unreadable:
+        return False
+
+
+def _is_clutter(name: str) -> bool:
     return name.lower() in CLUTTER or name.lower().startswith((".", "readme", "~$"))
 
 
@@ -112,8 +188,10 @@ def _walk(folder: str, parts: tuple[str, ...], above: frozenset[str], recursive:
             raise HilumError(f"{folder} cannot be listed ({error.strerror}); check its rights.") from error
         yield Entry(folder, folder, parts)  # so that it is reported as unreadable
         return
+    if parts and any(child.name == marks.RUN_FILE and _is_run_file(child.path) for child in children):
+        return
     for child in children:
-        if _ignored(child.name):
+        if _is_clutter(child.name):
             continue
         path = child.path.removeprefix(os.curdir + os.sep)
         if os.path.isdir(path):  # noqa: PTH112 (unlike the entry's own test, it survives a loop of links)
@@ -123,26 +201,16 @@ def _walk(folder: str, parts: tuple[str, ...], above: frozenset[str], recursive:
             yield Entry(path, path, (*parts, child.name))
 
 
-def _members(path: Path, inside: tuple[str, ...]) -> list[Entry]:
-    try:
-        archive = zipfile.ZipFile(path)
-    except (zipfile.BadZipFile, OSError, ValueError, NotImplementedError) as error:
-        raise HilumError(f"{path} is damaged or is not a zip; download or pack it again.") from error
-    unpacked = sum(info.file_size for info in archive.infolist())
-    plausible = max(limits.MAX_FILE_BYTES, limits.MAX_ZIP_RATIO * path.stat().st_size)
-    if unpacked > min(plausible, limits.MAX_ZIP_BYTES):
-        raise HilumError(
-            f"{path} would unpack to {unpacked / 1e9:.1f} GB, past the limit of "
-            f"{limits.MAX_ZIP_BYTES // 10**9} GB or {limits.MAX_ZIP_RATIO} times its own size; "
-            "if you trust it, unpack it and give the folder."
-        )
-    members = {}
-    for info in archive.infolist():
-        name = info.filename.replace("\\", "/")
-        parts = tuple(part for part in name.split("/") if part not in ("", ".", ".."))
-        if parts and parts[: len(inside)] == inside and not name.endswith("/") and not any(map(_ignored, parts)):
-            members[parts] = Entry("/".join((str(path), *parts)), ZipMember(archive, info), parts[len(inside) :])
-    return [members[parts] for parts in sorted(members)]
+def _members(archive: Path, inside: tuple[str, ...]) -> list[Entry]:
+    """The files of a zip that lie below the path `inside`."""
+    entries = [
+        Entry("/".join((str(archive), *parts)), member, parts[len(inside) :])
+        for parts, member in sorted(zip_members(archive).items())
+        if parts[: len(inside)] == inside and not any(map(_is_clutter, parts))
+    ]
+    below_the_top = (entry for entry in entries if len(entry.parts) > 1)
+    runs = {e.parts[:-1] for e in below_the_top if e.parts[-1] == marks.RUN_FILE and _is_run_file(e.source)}
+    return [entry for entry in entries if not any(entry.parts[: len(run)] == run for run in runs)]
 
 
 def _member_at(path: Path) -> ZipMember:
@@ -151,16 +219,3 @@ def _member_at(path: Path) -> ZipMember:
             if isinstance(entry.source, ZipMember) and not entry.parts:
                 return entry.source
     raise Unreadable("there is no such file")
-
-
-def _unzip(member: ZipMember) -> bytes:
-    limits.check_file_size(member.info.file_size)
-    if member.info.flag_bits & 1:
-        raise Unreadable("locked with a password; unpack the zip first")
-    try:
-        with member.archive.open(member.info) as stream:
-            return stream.read(member.info.file_size)  # no more than it declared
-    except NotImplementedError as error:
-        raise Unreadable("packed in a way that Python cannot read; unpack the zip first") from error
-    except (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError) as error:
-        raise Unreadable("damaged inside the zip") from error

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 from pydantic import BaseModel, Field, FiniteFloat
 
-from hilum.images import Input, read_film
+from hilum.images import Input, read_whole
 from hilum.model import Model, Prediction
 from hilum.model.saved import Prevalence
 from hilum.report.pictures import heat_layer, outline_layer
@@ -67,7 +67,8 @@ def answer(model: Model, inputs: Sequence[Input], heatmaps: bool, prevalence: Pr
 
 
 def _pictures(item: Input, prediction: Prediction) -> Pictures:
-    film, heat, lungs = read_film(item.source, None).pixels, prediction.heat, prediction.lungs
+    film = read_whole(item.source)
+    heat, lungs = prediction.heat, prediction.lungs
     height, width = (max(1, side * OUTLINE_SIDE // max(film.shape)) for side in film.shape)
     return Pictures(
         film=_data_url(film, "jpeg"),
