@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hilum.anatomy.graph import resized
-from hilum.anatomy.lungs import LungFinder, enlarged, plausible
+from hilum.anatomy.lungs import MASK_SIDE, LungFinder, enlarged, plausible
 from hilum.errors import Unreadable
 from hilum.files import Location
-from hilum.images import Input, Source, find_inputs, read_film
-from hilum.model.saved import listed
-from hilum.outputs.pictures import destinations, write_picture
+from hilum.images import Source, find_films, read_film, read_whole
+from hilum.outputs.pictures import PictureFolder
 from hilum.progress import progress
 from hilum.report.pictures import overlay
 from hilum.threads import in_threads
@@ -27,28 +26,40 @@ class Segmented:
 def segment(
     inputs: Source | Sequence[Source], out: Location, *, overlays: bool = False, lung_model: str | Path = ""
 ) -> list[Segmented]:
-    """Write `<stem>.png`, 0 or 255 at each film's size, and on request the outlines into `overlays/`."""
-    finder, found = LungFinder(lung_model), find_inputs(listed(inputs))
-    paths = destinations(found, Path(out))
-    shown = destinations(found, Path(out) / "overlays") if overlays else [None] * len(found)
+    """Write `<stem>.png`, 0 or 255 at each file's size, and on request the outlines into `overlays/`."""
+    finder = LungFinder(lung_model and Path(lung_model).expanduser())
+    films = find_films(inputs)
+    masks = PictureFolder(out, "mask", films)
+    outlines = PictureFolder(masks.folder / "overlays", "overlay", films)
+    masks.check()
+    if overlays:
+        outlines.check()
 
-    def one(job: tuple[Input, Path, Path | None]) -> Segmented:
-        item, path, outline = job
+    def one(index: int) -> Segmented:
+        item = films[index]
         try:
             film = read_film(item.source)
         except Unreadable as error:
+            masks.clear(index)
+            outlines.clear(index)
             return Segmented(item.name, "unreadable", str(error))
-        mask = finder.masks(film.pixels[None], finder.graph.side)[0]
-        write_picture(path, enlarged(mask, film.height, film.width))
-        if outline:
-            write_picture(outline, overlay(read_film(item.source, None).pixels, mask))
-        if plausible(resized(mask, 128)):
+        chances = finder.masks(film.pixels[None], finder.graph.side)[0]
+        mask = enlarged(film.over_file(chances, (film.height, film.width)), film.height, film.width)
+        if overlays:
+            whole = read_whole(item.source)
+            outlines.write(index, overlay(whole, film.over_file(chances, whole.shape)))
+        elif outlines.exists(index) and not masks.holds(index, mask):
+            outlines.clear(index)  # it shows the film that had this name before
+        path = masks.write(index, mask)
+        if plausible(resized(chances, MASK_SIDE)):
             return Segmented(item.name, "ok", "", path)
         return Segmented(item.name, "uncertain", "the mask does not look like two lungs", path)
 
     done: list[Segmented] = []
-    with progress("Finding lungs", len(found)) as report:
-        for result in in_threads(one, zip(found, paths, shown, strict=True)):
+    with progress("Finding lungs", len(films)) as report:
+        for result in in_threads(one, range(len(films))):
             done.append(result)
             report(len(done))
+    masks.clear_repeats()
+    outlines.clear_repeats()
     return done

@@ -10,6 +10,7 @@ from PIL import Image
 Size = int | tuple[int, int]  # a side, or width and height
 
 OUTLINE = (0, 210, 255)
+LINE_WIDTH = 1 / 400  # of the picture's longer side
 # Heat → red, green, blue, opacity. Cold is clear, and even the hottest lets the film show through.
 HEAT_SCALE = {
     0.0: (200, 30, 60, 0),
@@ -33,9 +34,16 @@ def overlay(grey: np.ndarray, mask: np.ndarray | None = None, heat: np.ndarray |
 def heat_layer(heat: np.ndarray, size: Size) -> np.ndarray:
     """RGBA uint8 from heat between 0 and 1."""
     smooth = cv2.resize(np.nan_to_num(heat).astype(np.float32), _pair(size), interpolation=cv2.INTER_CUBIC)
-    steps = np.linspace(0, 1, 256)
-    channels = [np.interp(steps, list(HEAT_SCALE), values) for values in np.array([*HEAT_SCALE.values()]).T]
-    return np.stack(channels, axis=1).astype(np.uint8).take((smooth.clip(0, 1) * 255).astype(np.uint8), 0)
+    levels = (smooth.clip(0, 1) * 255).astype(np.uint8)
+    return _heat_palette().take(levels, axis=0)
+
+
+def _heat_palette() -> np.ndarray:
+    """RGBA uint8 for each of 256 levels of heat."""
+    heats = np.linspace(0, 1, 256)
+    colours = np.array(list(HEAT_SCALE.values()))
+    channels = [np.interp(heats, list(HEAT_SCALE), channel) for channel in colours.T]
+    return np.stack(channels, axis=1).astype(np.uint8)
 
 
 def outline_layer(mask: np.ndarray, size: Size) -> np.ndarray:
@@ -45,7 +53,8 @@ def outline_layer(mask: np.ndarray, size: Size) -> np.ndarray:
     lungs = cv2.resize(levels, (width, height), interpolation=cv2.INTER_LINEAR) > 127
     contours, _ = cv2.findContours(lungs.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
     line = np.zeros((height, width), np.uint8)
-    cv2.drawContours(line, contours, -1, (255,), max(1, round(max(width, height) / 400)), cv2.LINE_AA)
+    thickness = max(1, round(max(width, height) * LINE_WIDTH))
+    cv2.drawContours(line, contours, -1, (255,), thickness, cv2.LINE_AA)
     return np.dstack([*(np.full_like(line, value) for value in OUTLINE), line])
 
 
