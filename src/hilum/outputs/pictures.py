@@ -54,7 +54,7 @@ class PictureFolder:
         if not self._is_replaceable(self._paths[index]):
             return False
         with Image.open(self._paths[index]) as image:
-            return np.array_equal(image, pixels)
+            return np.array_equal(np.asarray(image), pixels)
 
     def clear(self, index: int) -> None:
         """This input has no picture, so an earlier film's must not stay under its name."""
