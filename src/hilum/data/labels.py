@@ -1,0 +1,69 @@
+"""What the text of a label means: its findings, health, or nothing at all."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from functools import lru_cache
+
+from hilum.data.listing import tidy
+
+NO_FINDING = "No Finding"
+NO_FINDING_KEYS = {
+    *("no finding", "no findings", "nofinding", "no abnormality", "no abnormalities"),
+    *("normal", "normals", "healthy", "none", "negative", "no", "n", "false", "0"),
+}
+# `NA` and `None` are not among these: the first may be an abbreviation, and the second means no finding.
+UNLABELLED_KEYS = {
+    *("", "-", "–", "n/a", "nan", "<na>", "null", "missing", "pending", "tbd", "todo", "to do"),
+    *("unknown", "unlabelled", "unlabeled"),
+}
+SPREADSHEET_ERROR = re.compile(r"#(n/a|nv|ref!|value!|name\?|div/0!|null!|num!)")
+WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0+")
+IN_BRACKETS = re.compile(r"\[.*\]|\{.*\}|\(\s*['\"].*\)|\(\)")
+QUOTED = re.compile(r"'([^']*)'|\"([^\"]*)\"")
+
+
+@lru_cache(maxsize=4096)
+def label_key(label: str) -> str:
+    """Equal for the spellings of one label: any letter case, `_` or a space, `1` or `1.0`."""
+    key = tidy(label.replace("_", " ")).casefold().replace("−", "-")
+    whole = WHOLE_NUMBER.fullmatch(key)
+    return whole[1] if whole else key
+
+
+def is_no_finding(label: str) -> bool:
+    return label_key(label) in NO_FINDING_KEYS
+
+
+def is_unlabelled(label: str) -> bool:
+    """Whether this is what people and spreadsheets write where a label is not known."""
+    key = label_key(label)
+    return key.strip("?") in UNLABELLED_KEYS or SPREADSHEET_ERROR.fullmatch(key) is not None
+
+
+def findings_in(label: str) -> list[str]:
+    """The parts of `Effusion|Mass`."""
+    return [part.strip() for part in label.split("|") if part.strip()]
+
+
+def with_bars(cell: str, commas_separate: bool) -> str:
+    """A cell that lists findings, such as `['a', 'b']` or `a; b`, as `a|b`."""
+    if IN_BRACKETS.fullmatch(cell):
+        quoted = [single or double for single, double in QUOTED.findall(cell)]
+        items = quoted or cell[1:-1].split(",")
+        return "|".join(item.strip() for item in items if item.strip()) or NO_FINDING
+    if WHOLE_NUMBER.fullmatch(cell):
+        return cell
+    items = re.split("[;,]" if commas_separate else ";", cell)
+    return "|".join(item.strip() for item in items if item.strip())
+
+
+def spellings_of(labels: Iterable[str]) -> dict[str, list[str]]:
+    """How each label is written, by its key. The commonest spelling comes first, except that `1` precedes `1.0`."""
+    counts = Counter(labels)
+    spellings = defaultdict(list)
+    for label in sorted(counts, key=lambda label: (-counts[label], label)):
+        spellings[label_key(label)].append(label)
+    for written in spellings.values():
+        written.sort(key=lambda label: WHOLE_NUMBER.fullmatch(label) is not None)
+    return dict(spellings)
