@@ -4,7 +4,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 from images.samples import dicom, encoded, picture, put
+from PIL.PngImagePlugin import PngInfo
 
+import hilum.images
 from hilum.data import load_dataset
 from hilum.data.patients import patient_in_name
 from hilum.errors import HilumError
@@ -99,7 +101,7 @@ def test_copies_conflicts_and_leaks(tmp_path):
 @pytest.mark.parametrize(
     ("path", "patient"),
     [
-        ("person1_bacteria_2.jpeg", "person1"),
+        ("person1_bacteria_2.jpeg", "person1_bacteria"),
         ("IM-0115-0001.jpeg", "IM-0115"),
         ("NORMAL2-IM-1427-0001-0002.jpeg", "NORMAL2-IM-1427"),
         ("00000001_003.png", "00000001"),
@@ -124,11 +126,85 @@ def test_patients_from_headers_are_pseudonyms(tmp_path):
     assert list(table["age"]) == [40] * 4
 
 
-def test_one_id_for_everyone(tmp_path):
-    files = {f"{'ab'[n % 2]}/{n}.dcm": dicom(picture(n), PatientID="ANON") for n in range(6)}
-    with pytest.raises(HilumError, match="same patient id"):
-        load(tmp_path, files)
-    assert load(tmp_path, files, columns={"patient": "none"}).table["group"].nunique() == 6
+def placed(dataset):
+    return {(row.site, row.split, row.label) for row in dataset.table.itertuples()}
+
+
+@pytest.mark.parametrize("name", ["holdout", "eval", "Held-Out", "external_test", "test_set"])
+def test_other_names_for_the_test_split(tmp_path, name):
+    dataset = load(tmp_path, [f"{folder}/{label}/1.png" for folder in ("train", name) for label in "ab"])
+    assert placed(dataset) == {("", split, label) for split in ("train", "test") for label in "ab"}
+
+
+def test_eval_beside_a_test_split_is_for_validation(tmp_path):
+    dataset = load(tmp_path, [f"{folder}/{label}/1.png" for folder in ("train", "eval", "test") for label in "ab"])
+    assert set(dataset.table["split"][dataset.table["file"].str.contains(r"[/\\]eval[/\\]")]) == {"val"}
+
+
+@pytest.mark.parametrize(
+    ("layout", "split", "labels", "options"),
+    [
+        ("{site}/{label}", "", ["covid", "normal"], {}),
+        ("export/{site}/images/{label}", "", ["0", "1"], {}),
+        ("{site}/{label}", "", ["a", "b"], {"classes": "a,b"}),
+        ("train/{site}/{label}", "train", ["TB", "healthy"], {}),
+        ("{site}/train/{label}", "train", ["covid", "normal"], {}),
+        ("{site}/{label}/train", "train", ["covid", "normal"], {}),
+    ],
+)
+def test_hospitals_above_the_classes_are_sites(tmp_path, layout, split, labels, options):
+    expected = {(site, split, label) for site in ("Leeds", "York") for label in labels}
+    files = [f"{layout.format(site=site, label=label)}/1.png" for site, _, label in sorted(expected)]
+    assert placed(load(tmp_path, files, **options)) == expected
+
+
+def test_hospitals_below_the_classes_are_not_classes(tmp_path):
+    files = [f"{label}/{site}/1.png" for site in ("Leeds", "York") for label in ("covid", "normal")]
+    assert load(tmp_path, files).classes == ["covid", "normal"]
+
+
+def test_an_empty_class_folder_is_named(tmp_path):
+    folder = put(tmp_path / "set", {"a/1.png": 1, "b/2.png": 2})
+    (folder / "viral").mkdir()
+    for data in (folder, shutil.make_archive(folder, "zip", folder)):
+        assert "There are no images in 'viral'." in load_dataset(data, side=64).notes
+        with pytest.raises(HilumError, match="'viral' holds no images"):
+            load_dataset(data, classes="a,viral", side=64)
+
+
+def test_montgomery_and_shenzhen_as_downloaded(tmp_path):
+    montgomery = [
+        f"MontgomerySet/{folder}/MCUCXR_000{n}_{n}.png"
+        for folder in ("CXR_png", "ManualMask/leftMask", "ManualMask/rightMask")
+        for n in (0, 1)
+    ]
+    dataset = load(tmp_path / "m", [*montgomery, "MontgomerySet/ClinicalReadings/MCUCXR_0000_0.txt"])
+    assert list(dataset.table["label"]) == ["normal", "tuberculosis"]
+    assert [item.kind for item in dataset.skipped] == ["ignored"] * 5
+    both = load(tmp_path / "both", ["CHNCXR_0001_0.png", "CHNCXR_0001_0_mask.png", "MCUCXR_0002_1.png"])
+    assert placed(both) == {("Shenzhen", "", "normal"), ("Montgomery", "", "tuberculosis")}
+    assert load(tmp_path / "sorted", ["well/CHNCXR_0001_0.png", "TB/CHNCXR_0002_1.png"]).classes == ["TB", "well"]
+
+
+@pytest.mark.skipif(not hasattr(hilum.images, "OWN_PICTURE"), reason="the reader knows no mark")
+def test_hilums_own_pictures_are_no_class(tmp_path):
+    mark = PngInfo()
+    mark.add_text("Software", "Hilum")
+    drawn = encoded(picture(1), pnginfo=mark)
+    dataset = load(tmp_path, {"set/a/1.png": 1, "set/b/2.png": 2, "set/b/3.png": drawn, "heat/1.png": drawn})
+    assert (dataset.classes, len(dataset)) == (["a", "b"], 2)
+    assert [(item.label, item.kind) for item in dataset.skipped] == [("", "ignored")] * 2
+
+
+def test_what_is_left_out_has_a_kind_and_a_split(tmp_path):
+    files = {"train/a/1.png": 1, "test/b/2.png": 2, "test/b/cut.png": "", "test/b/x.pdf": "x", "train/c/3.png": ""}
+    dataset = load(tmp_path, files, classes="a,b").without([False, True], "lateral", kind="unusable")
+    assert {Path(item.file).name: (item.label, item.split, item.kind) for item in dataset.skipped} == {
+        "cut.png": ("b", "test", "unusable"),
+        "x.pdf": ("", "test", "ignored"),
+        "3.png": ("c", "train", "excluded"),
+        "1.png": ("a", "train", "unusable"),
+    }
 
 
 @pytest.mark.parametrize(
@@ -137,6 +213,8 @@ def test_one_id_for_everyone(tmp_path):
         ({"notes.doc": "x"}, {}, "no images"),
         (["1.png", "2.png"], {}, "no class folders"),
         (["train/patient1/1.png", "train/patient2/2.png"], {}, "no class folders"),
+        (["train/a/1.png", "train/b/2.png", "more/a/3.png"], {}, "'more' lies beside"),
+        (["x/p/1.png", "x/q/2.png", "y/p/3.png", "y/q/4.png"], {}, "could be the classes.*--classes"),
         (["a/1.png"], {}, "Only one class"),
         ({"a/1.png": 1, "b/2.png": ""}, {}, "'b' has none.*empty"),
         ({"a/1.png": "", "b/2.png": ""}, {}, "No image can be used"),

@@ -1,3 +1,4 @@
+import gzip
 import shutil
 import uuid
 from collections import Counter
@@ -44,6 +45,67 @@ SAVED = {
 @pytest.mark.parametrize("form", SAVED)
 def test_however_it_was_saved(tmp_path, form):
     assert rows(load(tmp_path, SAVED[form])) == EXPECTED
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize(("name", "pack"), [("labels.csv", bytes), ("labels.csv.gz", gzip.compress)])
+def test_encodings_and_gzip(tmp_path, encoding, name, pack):
+    sheet = pack("file,label,notes\n0.png,neumonía,39°C\n1.png,sano,\n".encode(encoding))
+    assert load(tmp_path, sheet, name=name).classes == ["neumonía", "sano"]
+    assert load_dataset(tmp_path, side=64).classes == ["neumonía", "sano"]
+
+
+def labelled(root, labels, **options):
+    sheet = "file,label\n" + "".join(f"{n}.png,{label}\n" for n, label in enumerate(labels))
+    return list(load(root, sheet, {f"{n}.png": n for n in range(len(labels))}, **options).table["label"])
+
+
+@pytest.mark.parametrize(
+    ("labels", "classes", "expected"),
+    [
+        (["1", "1.0", "1.0", "0", "#N/A", "?", "-"], None, ["1", "1", "1", "0"]),
+        (["1.0", "0.0"], None, ["1.0", "0.0"]),
+        (["1.0", "0.0"], "1,0", ["1", "0"]),
+        (["+", "-"], None, ["+", "-"]),
+        (["COVID-19", "todo", "Unknown", "SARS"], "covid=COVID-19*,other=*", ["covid", "other"]),
+        (["a", "Unknown"], "a,Unknown", ["a", "Unknown"]),
+    ],
+)
+def test_spellings_of_a_label_and_of_none(tmp_path, labels, classes, expected):
+    assert labelled(tmp_path, labels, classes=classes) == expected
+
+
+@pytest.mark.parametrize(
+    "sheet",
+    [
+        "file,label\nA7/chest.jpg,a\nC1/x.jpg,a\nC2/y.jpg,b\n",
+        "file,label\nD:\\old\\A7\\chest.jpg,a\nD:\\old\\C1\\x.jpg,a\nD:\\old\\C2\\y.jpg,b\n",
+        "folder,file,label\nA7,chest.jpg,a\nC1,x.jpg,a\nC2,y.jpg,b\n",
+        "patient,file,label\nA7,chest.jpg,a\nB9,chest.jpg,\nC1,x.jpg,a\nC2,y.jpg,b\n",
+    ],
+)
+def test_a_row_never_takes_another_patients_film(tmp_path, sheet):
+    dataset = load(tmp_path, sheet, {"B9/chest.jpg": 0, "C1/x.jpg": 1, "C2/y.jpg": 2})
+    assert [name for name, _, _ in rows(dataset)] == ["x.jpg", "y.jpg"]
+    assert [(item.reason, item.label) for item in dataset.skipped if item.kind == "unusable"] == [
+        ("no file for this row", "a")
+    ]
+
+
+def test_folders_of_another_machine_may_have_been_flattened(tmp_path):
+    assert len(load(tmp_path, "file,label\nD:/a/0.png,a\nD:/b/1.png,b\n", {"pngs/0.png": 0, "pngs/1.png": 1})) == 2
+
+
+def test_spaces_in_a_covidx_list(tmp_path):
+    files = {"train/CASE (1).png": 1, "train/2.png": 2}
+    dataset = load(tmp_path, "p1 CASE (1).png positive\nCOVID 5 2.png negative\n", files, name="train.txt")
+    assert rows(dataset) == [("2.png", "negative", "covid 5"), ("CASE (1).png", "positive", "p1")]
+
+
+def test_nihs_split_lists(tmp_path):
+    files = IMAGES | {"train_val_list.txt": "0.png\r\n1.png\r\n", "test_list.txt": "2.png"}
+    assert list(load(tmp_path, CLEAN, files).table["split"]) == ["train", "train", "test"]
+    assert set(load(tmp_path, CLEAN, files, columns={"split": "none"}).table["split"]) == {""}
 
 
 def test_a_workbook_with_a_cover_formats_and_merged_cells(tmp_path):
@@ -94,6 +156,7 @@ def test_every_row_and_file_is_accounted_for(tmp_path):
         ("5.png", "class not chosen"),
         ("6.png", "no row in the sheet"),
     ]
+    assert Counter(item.kind for item in dataset.skipped) == {"unusable": 1, "excluded": 4, "ignored": 3}
 
 
 def test_any_column_can_be_the_label(tmp_path):
@@ -147,7 +210,10 @@ def test_joins_across_two_sites(tmp_path, sheet):
         ('file,label\n0.png,"a\n1.png,b\n', IMAGES, "Line 2.*quote"),
         ("file,label,split\n0.png,a,train\n1.png,b,tset\n", IMAGES, "Line 3.*'tset'"),
         ("file,label\n9.png,a\n", IMAGES, "--images"),
-        ("file,label\n0.png,é\n".encode("cp1252"), IMAGES, "UTF-8"),
+        (gzip.compress(CLEAN.encode())[:-9], IMAGES, "cut short"),
+        ("file,label,patient\n0.png,a,1.23E+11\n", IMAGES, "Line 2.*Excel"),
+        ("file,label,PatID,NHS No\n0.png,a,1,2\n", IMAGES, "'PatID', 'NHS No'.*--column patient="),
+        ("file,outcome,smoker\n0.png,a,1\n1.png,b,0\n", IMAGES, "no label column"),
     ],
     ids=lambda value: value if isinstance(value, str) and "\n" not in value else "",
 )

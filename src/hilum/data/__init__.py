@@ -3,11 +3,15 @@
 from hilum.data.cache import CacheInfo, cache_info, clear_cache
 from hilum.data.dataset import Dataset
 from hilum.data.fingerprints import Fingerprints
+from hilum.data.labels import NO_FINDING, label_key
 from hilum.data.listing import Skipped
 from hilum.data.load import load_dataset
-from hilum.data.splits import Fold, SplitPlan, plan_splits
+from hilum.data.positive import positive_class
+from hilum.data.splits import SplitPlan, plan_splits, site_folds
+from hilum.data.splitter import Fold
 
 __all__ = [
+    "NO_FINDING",
     "CacheInfo",
     "Dataset",
     "Fingerprints",
@@ -16,6 +20,9 @@ __all__ = [
     "SplitPlan",
     "cache_info",
     "clear_cache",
+    "label_key",
     "load_dataset",
     "plan_splits",
+    "positive_class",
+    "site_folds",
 ]

@@ -1,16 +1,19 @@
 """Labels to classes: picking and merging with --classes."""
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
+from hilum.data.labels import findings_in, label_key, spellings_of
 from hilum.data.listing import some, tidy
 from hilum.errors import HilumError
 
 NOT_CHOSEN = "class not chosen"
 SEVERAL_CLASSES = "has findings of more than one class"
+
+Spec = str | Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -19,89 +22,126 @@ class Rule:
     patterns: tuple[str, ...]
     merges: bool  # written as name=pattern, or with a wildcard
 
-    def matches(self, finding: str) -> bool:
+    @property
+    def takes_the_rest(self) -> bool:
+        return self.patterns == ("*",)
+
+    def matches(self, key: str) -> bool:
         """A merging rule also matches one step of `Pneumonia/Viral/COVID-19` or `COVID-19, ARDS`."""
         if not self.merges:
-            return finding in self.patterns
-        texts = [finding, *(part.strip() for part in re.split("[/,;]", finding))]
+            return key in self.patterns
+        texts = [key, *(part.strip() for part in re.split("[/,]", key))]
         return any(text == pattern or fnmatchcase(text, pattern) for text in texts for pattern in self.patterns)
 
 
 @dataclass
 class Choice:
-    names: list[str]  # in the user's order; empty when the user chose none
-    class_of: dict[str, str]
-    left_out: dict[str, str]  # label to reason
-    notes: list[str]
+    rules: list[Rule]  # in the user's order; empty when the user chose no classes
+    class_of: dict[str, str] = field(default_factory=dict)
+    left_out: dict[str, str] = field(default_factory=dict)  # label to reason
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def names(self) -> list[str]:
+        return list(dict.fromkeys(rule.name for rule in self.rules))
+
+    def pick(self, label: str) -> tuple[str, str]:
+        """A label's class, or else the reason why it has none."""
+        if label in self.class_of:
+            return self.class_of[label], ""
+        if label in self.left_out:
+            return "", self.left_out[label]
+        names = {rule.name for rule in _match(label, self.rules)}
+        if len(names) == 1:
+            return names.pop(), ""
+        return "", SEVERAL_CLASSES if names else NOT_CHOSEN
 
 
-def choose_classes(labels: Sequence[str], spec: str | Sequence[str] | None, allow_absent: bool) -> Choice:
-    spellings: dict[str, list[str]] = defaultdict(list)
-    for label, _ in sorted(Counter(labels).items(), key=lambda item: (-item[1], item[0])):
-        spellings[label.casefold()].append(label)
-    choice = Choice([], {}, {}, [])
-    rules = _parse(spec, spellings) if spec else []
-    used = set()
-    for key, written in spellings.items():
-        matched = _match(key, rules)
-        used.update(matched)
-        names = {rule.name for rule in matched} if rules else {written[0]}
-        for label in written:
-            if len(names) == 1:
-                choice.class_of[label] = min(names)
-            else:
-                choice.left_out[label] = SEVERAL_CLASSES if names else NOT_CHOSEN
+def labels_named(spec: Spec | None) -> frozenset[str]:
+    """The keys of the labels that --classes or --findings spells out."""
+    entries = [entry for text in entries_of(spec) for entry in text.split(",")]
+    patterns = [pattern for entry in entries for pattern in entry.rpartition("=")[2].split("|")]
+    return frozenset(map(label_key, patterns)) - {""}
 
-    choice.names = list(dict.fromkeys(rule.name for rule in rules))
-    for rule in rules:
-        if rule not in used and not allow_absent:
-            shadowed = any(rule.matches(key) for key in spellings)
-            raise HilumError(
-                f"An earlier entry of --classes takes every label of '{rule.name}'; put the narrower first."
-                if shadowed
-                else f"No label matches the class '{rule.name}'"
-                + (f" ({'|'.join(rule.patterns)})" if rule.merges else "")
-                + f"; give --classes some of {some((written[0] for written in spellings.values()), 20)}."
-            )
+
+def entries_of(spec: Spec | None) -> list[str]:
+    return [spec] if isinstance(spec, str) else [str(entry) for entry in (() if spec is None else spec)]
+
+
+def choose_classes(labels: Sequence[str], spec: Spec | None, allow_absent: bool) -> Choice:
+    spellings = spellings_of(labels)
+    choice = Choice(_parse(spec, spellings))
+    for written in spellings.values():
+        name, reason = choice.pick(written[0]) if choice.rules else (written[0], "")
+        if name:
+            choice.class_of |= dict.fromkeys(written, name)
+        else:
+            choice.left_out |= dict.fromkeys(written, reason)
+    if not allow_absent:
+        _check_all_used(choice.rules, spellings)
     members = defaultdict(list)
     for label, name in choice.class_of.items():
         members[name].append(label)
-    choice.notes = [
-        f"The class '{name}' joins the labels {some(joined)}." for name, joined in members.items() if joined[1:]
-    ]
+    for name, joined in members.items():
+        if len(joined) > 1:
+            choice.notes.append(f"The class '{name}' joins the labels {some(joined)}.")
     return choice
+
+
+def _check_all_used(rules: list[Rule], spellings: dict[str, list[str]]) -> None:
+    used = {rule for key in spellings for rule in _match(key, rules)}
+    for rule in rules:
+        if rule in used:
+            continue
+        if any(rule.matches(key) for key in spellings):
+            raise HilumError(
+                f"An earlier entry of --classes takes every label of '{rule.name}'; put the narrower first."
+            )
+        patterns = f" ({'|'.join(rule.patterns)})" if rule.merges else ""
+        available = dict.fromkeys(name for written in spellings.values() for name in findings_in(written[0]))
+        raise HilumError(
+            f"No label matches the class '{rule.name}'{patterns}; give --classes some of {some(available, 20)}."
+        )
 
 
 def _match(label: str, rules: list[Rule]) -> list[Rule]:
     """The first rule for each finding of `Effusion|Mass`. A bare `*` takes only what nothing else took."""
-    if whole := [rule for rule in rules if not rule.merges and rule.matches(label)]:
-        return whole[:1]
-    narrow = [rule for rule in rules if rule.patterns != ("*",)]
-    firsts = (next((rule for rule in narrow if rule.matches(part.strip())), None) for part in label.split("|"))
-    return [rule for rule in firsts if rule] or [rule for rule in rules if rule not in narrow][:1]
+    for rule in rules:
+        if not rule.merges and rule.matches(label_key(label)):
+            return [rule]
+    narrow = [rule for rule in rules if not rule.takes_the_rest]
+    matched = []
+    for finding in findings_in(label):
+        matched += [rule for rule in narrow if rule.matches(label_key(finding))][:1]
+    return matched or [rule for rule in rules if rule.takes_the_rest][:1]
 
 
-def _parse(spec: str | Sequence[str], spellings: dict[str, list[str]]) -> list[Rule]:
+def _parse(spec: Spec | None, keys: Collection[str]) -> list[Rule]:
     rules = []
     names: dict[str, str] = {}
-    for text in [spec] if isinstance(spec, str) else map(str, spec):
+    for text in entries_of(spec):
         pieces = tidy(text).split(",")
         while pieces:
-            # A label may itself hold commas.
-            joined = (",".join(pieces[:count]) for count in range(len(pieces), 1, -1))
-            item = next((one for one in joined if one.split("=", 1)[-1].strip().casefold() in spellings), pieces[0])
-            del pieces[: item.count(",") + 1]
-            if item.strip():
-                name, patterns, merges = _split(item.strip(), spellings)
-                rules.append(Rule(names.setdefault(name.casefold(), name), patterns, merges))
+            # A label may itself hold commas, so take the longest run of pieces that is one.
+            runs = (",".join(pieces[:count]) for count in range(len(pieces), 1, -1))
+            entry = next((run for run in runs if _is_label(run.split("=", 1)[-1], keys)), pieces[0])
+            del pieces[: entry.count(",") + 1]
+            if entry.strip():
+                name, patterns, merges = _split(entry.strip(), keys)
+                rules.append(Rule(names.setdefault(label_key(name), name), patterns, merges))
     return list(dict.fromkeys(rules))
 
 
-def _split(item: str, spellings: dict[str, list[str]]) -> tuple[str, tuple[str, ...], bool]:
-    if item.casefold() in spellings:
-        return item, (item.casefold(),), False
-    name, equals, pattern = (part.strip() for part in item.partition("="))
+def _is_label(run: str, keys: Collection[str]) -> bool:
+    """In --classes, `1,0` is two classes and not a number with a decimal comma."""
+    return "," in label_key(run) and label_key(run) in keys
+
+
+def _split(entry: str, keys: Collection[str]) -> tuple[str, tuple[str, ...], bool]:
+    if label_key(entry) in keys:
+        return entry, (label_key(entry),), False
+    name, equals, pattern = (part.strip() for part in entry.partition("="))
     if equals and not (name and pattern):
-        raise HilumError(f"'{item}' in --classes lacks a name or a pattern; write it like covid=COVID-19*.")
-    patterns = tuple(part.strip().casefold() for part in (pattern or name).split("|"))
+        raise HilumError(f"'{entry}' in --classes lacks a name or a pattern; write it like covid=COVID-19*.")
+    patterns = tuple(label_key(part) for part in (pattern or name).split("|"))
     return name, patterns, bool(equals) or "*" in name

@@ -23,8 +23,25 @@ USUAL_NAMES = {
     "accession": "accession accessionnumber accessionno accessionnr accno",
     "study": "studyuid studyinstanceuid",
     "instance": "sopinstanceuid sopuid instanceuid",
+    "reader": "",
 }
 ROLE_OF = {name: role for role, names in USUAL_NAMES.items() for name in names.split()}
+# These play a role only where no column has one of its usual names.
+RARER_NAMES = {
+    "patient": re.compile(
+        r"(anon|anonymous|anonymi[sz]ed|pseudo|study|unique)?"
+        r"(pat|pt|patient|patienten|paciente|subj|subject|participant|person|individual|medicalrecord|chart|nhs|mrn?)"
+        r"(id|ids|no|nr|num|number|code|key|uid|identifier|pseudonym)?"
+        r"|(hospital|hosp|unit)(no|nr|num|number)|id(patient|paciente|subject)|pseudonym|anonid|uhid|empi"
+    ),
+    "study": re.compile(r"(study|exam)(id|no|number)"),
+    "reader": re.compile(r"(reader|rad|radiologist|rater|annotator|labell?er)(id|name|no)?"),
+    "view": re.compile(r"appa|viewpositiondicom"),
+    "sex": re.compile(r"patientsexdicom"),
+}
+# These could be anything. They are the patient where one value recurs on the rows of several files.
+VAGUE_ID = re.compile(r"(patient|full|last|sur)?name|(case|record)(id|no|nr|num|number)?|id")
+FEWEST_IDS = 5  # a column with fewer values than this is a category, unless the sheet is tiny
 KEYS = ("instance", "accession", "study", "patient")  # what DICOM headers are joined by, the most exact first
 OFF = "none"
 
@@ -47,39 +64,74 @@ def turned_off(columns: Mapping[str, str]) -> set[str]:
     return {role for role, name in columns.items() if name.casefold() in (OFF, "")}
 
 
-def roles_named(cells: Sequence[str], columns: Mapping[str, str]) -> int:
-    """How much a row looks like the header."""
+def roles_named(cells: Sequence[str], columns: Mapping[str, str]) -> set[str]:
+    """The roles that a row's cells would name, if it were the header."""
     given = {plain(name): role for role, name in columns.items() if role not in turned_off(columns)}
-    return len({(ROLE_OF | given).get(plain(cell)) for cell in cells if cell} - {None})
+    role_of = ROLE_OF | given
+    return {role_of[name] for name in map(plain, cells) if name in role_of}
+
+
+def columns_named(header: Sequence[str], name: str) -> list[int]:
+    exact = [index for index, cell in enumerate(header) if cell == name]
+    return exact or [index for index, cell in enumerate(header) if cell and plain(cell) == plain(name)]
 
 
 def find_columns(header: Sequence[str], columns: Mapping[str, str], sheet: str) -> dict[str, int]:
-    """Each role's position in the header."""
-    names = some(filter(None, header), 30)
+    """The position of each role that the user named, or that has one of its usual names."""
     found = {}
     for role in USUAL_NAMES:
         if role in turned_off(columns):
             continue
         if role in columns:
-            wanted = columns[role]
-            matches = [index for index, name in enumerate(header) if name == wanted] or [
-                index for index, name in enumerate(header) if name and plain(name) == plain(wanted)
-            ]
+            matches = columns_named(header, columns[role])
             if not matches:
-                raise HilumError(f"{sheet} has no column '{wanted}'; give --column {role}= one of {names}.")
+                names = some(filter(None, header), 30)
+                raise HilumError(f"{sheet} has no column '{columns[role]}'; give --column {role}= one of {names}.")
         else:
             matches = [index for index, name in enumerate(header) if ROLE_OF.get(plain(name)) == role]
-        if len(matches) > 1:
-            rivals = [header[index] for index in matches]
-            mend = f"choose with --column {role}=NAME" if len(set(rivals)) > 1 else "rename one of them"
-            raise HilumError(f"{sheet} has more than one column that could be the {role} ({some(rivals)}); {mend}.")
         if matches:
-            found[role] = matches[0]
-    if "label" not in found:
-        raise HilumError(f"{sheet} has no label column among {names}; name it with --column label=NAME.")
-    if not found.keys() & {"file", *KEYS}:
-        raise HilumError(
-            f"{sheet} has no column of file names, accession numbers, study UIDs or patient ids "
-            f"among {names}; name one with --column file=NAME, or likewise accession, study or patient."
-        )
+            found[role] = _only(matches, header, role, sheet)
     return found
+
+
+def guess_columns(
+    header: Sequence[str], rows: list[list[str]], found: Mapping[str, int], off: set[str], sheet: str
+) -> dict[str, int]:
+    """The positions of further roles, by their rarer names and by what their cells hold."""
+    free = {index: plain(name) for index, name in enumerate(header) if index not in found.values()}
+    guessed = {}
+    for role, pattern in RARER_NAMES.items():
+        if role in found or role in off:
+            continue
+        matches = [index for index, name in free.items() if pattern.fullmatch(name)]
+        if role == "patient":
+            matches = [index for index in matches if _holds_ids(rows, index)]
+        if matches:
+            guessed[role] = _only(matches, header, role, sheet) if role == "patient" else matches[0]
+
+    vague = [index for index, name in free.items() if VAGUE_ID.fullmatch(name) and _holds_ids(rows, index)]
+    if "file" in found and "patient" not in {*found, *guessed, *off}:
+        if recurring := [index for index in vague if _recurs(rows, index, found["file"])]:
+            guessed["patient"] = recurring[0]
+    elif vague and not {*found, *guessed} & {"file", *KEYS} and "study" not in off:
+        guessed["study"] = vague[0]  # the only key there is, so it names a file or a folder
+    return guessed
+
+
+def _only(matches: list[int], header: Sequence[str], role: str, sheet: str) -> int:
+    if len(matches) > 1:
+        rivals = [header[index] for index in matches]
+        mend = f"choose with --column {role}=NAME" if len(set(rivals)) > 1 else "rename one of them"
+        raise HilumError(f"{sheet} has more than one column that could be the {role} ({some(rivals)}); {mend}.")
+    return matches[0]
+
+
+def _holds_ids(rows: list[list[str]], index: int) -> bool:
+    values = [row[index] for row in rows if row[index]]
+    distinct = set(values)
+    return len(distinct) >= max(min(FEWEST_IDS, len(values) / FEWEST_IDS), 1) and distinct != {"0", "1"}
+
+
+def _recurs(rows: list[list[str]], index: int, file_index: int) -> bool:
+    pairs = {(row[index], row[file_index]) for row in rows if row[index]}
+    return len(pairs) > len({value for value, _ in pairs})

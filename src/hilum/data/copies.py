@@ -80,6 +80,13 @@ def linked(*codes: np.ndarray) -> np.ndarray:
     return _components(len(rows), np.tile(rows, len(codes)), np.concatenate(firsts))
 
 
+def joined(count: int, sets: list[list[int]]) -> np.ndarray:
+    """A number for each of `count` rows, equal for rows that share one of these sets, directly or through others."""
+    firsts = np.array([rows[0] for rows in sets for _ in rows], np.int64)
+    members = np.array([row for rows in sets for row in rows], np.int64)
+    return _components(count, firsts, members)
+
+
 def _components(count: int, left: np.ndarray, right: np.ndarray) -> np.ndarray:
     graph = coo_array((np.ones(len(left), bool), (left, right)), shape=(count, count))
     return connected_components(graph, directed=False)[1].astype(np.int64)

@@ -5,8 +5,10 @@ import re
 
 from hilum.images import Header
 
-UNKNOWN = {"na", "n/a", "#n/a", "nan", "null", "none", "unknown", "-", "?"}
+UNKNOWN = {"na", "n/a", "#n/a", "nan", "<na>", "null", "none", "unknown", "-", "?"}
 SEXES = {"MALE": "M", "MAN": "M", "FEMALE": "F", "WOMAN": "F"}
+UNITS_IN_A_YEAR = {"y": 1, "m": 12, "w": 52.18, "d": 365.25}
+OLDEST = 125
 OTHER_MODALITIES = {"CT", "MR", "MRI", "US", "ULTRASOUND", "PT", "PET", "NM", "MG"}
 
 
@@ -36,5 +38,5 @@ def _years(text: str) -> float:
     found = re.fullmatch(r"(\d+(?:[.,]\d+)?) ?(?:([ymwd])[a-z]*)?", text.lower())
     if not found:
         return math.nan
-    years = float(found[1].replace(",", ".")) / {"m": 12, "w": 52.18, "d": 365.25}.get(found[2], 1)
-    return years if years <= 125 else math.nan
+    years = float(found[1].replace(",", ".")) / UNITS_IN_A_YEAR[found[2] or "y"]
+    return years if years <= OLDEST else math.nan

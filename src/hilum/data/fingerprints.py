@@ -1,9 +1,11 @@
 """What a run was trained on, kept so that a later evaluation can leave it out."""
 
 import hashlib
+import re
 import secrets
 import zipfile
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -14,12 +16,15 @@ from numpy.typing import ArrayLike
 
 from hilum.data import copies
 from hilum.data.dataset import Dataset
-from hilum.data.patients import Identity
+from hilum.data.patients import Identity, comparable_id, is_serial
+from hilum.data.sites import site_key
 from hilum.errors import HilumError
 from hilum.files import replacing
 
 ROUNDS = 200  # slows guessing, yet hashes 100,000 patients in seconds
 SHORT_ID = 6  # digits; every hospital has a patient with such a number
+NO_SITE = 0  # in place of a hash
+KERMANY_ID = re.compile(r"(person\d+)(_bacteria|_virus)?")
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,8 +37,10 @@ class Fingerprints:
     def of(cls, dataset: Dataset, rows: ArrayLike) -> Self:
         chosen = np.arange(len(dataset))[np.asarray(rows)] if np.size(rows) else np.empty(0, np.int64)
         salt = secrets.token_bytes(16)
-        hashes = _hashes({one for row in chosen for one in dataset.aliases[row]}, salt)
-        return cls(dataset.signatures[chosen], np.array(sorted(hashes.values()), np.uint64).reshape(-1, 2), salt)
+        hashed = _hasher(salt)
+        identities = {spelling for row in chosen for one in dataset.aliases[row] for spelling in _spellings(one)}
+        hashes = sorted((hashed(one.id), hashed(one.site)) for one in identities)
+        return cls(dataset.signatures[chosen], np.array(hashes, np.uint64).reshape(-1, 2), salt)
 
     def save(self, path: Path) -> None:
         with replacing(path) as scratch, scratch.open("wb") as file:
@@ -53,29 +60,56 @@ class Fingerprints:
         sets = copies.copy_sets(np.concatenate([self.signatures, dataset.signatures]))
         same_image = np.isin(sets[len(self.signatures) :], sets[: len(self.signatures)])
 
-        sites_of = defaultdict(set)
-        for id_hash, site_hash in self.patients.tolist():
-            sites_of[id_hash].add(site_hash)
-        known = set()
-        everyone = {one for aliases in dataset.aliases for one in aliases} if sites_of else set()
-        for one, (id_hash, site_hash) in _hashes(everyone, self.salt).items():
-            sites = sites_of.get(id_hash, set())
-            # A folder may not name the site that a sheet does; a distinctive id is then enough.
-            distinctive = len(one.id) > SHORT_ID or not one.id.isdigit()
-            if site_hash in sites or (distinctive and sites and (0 in sites or not site_hash)):
-                known.add(one)
+        known = self._known({one for aliases in dataset.aliases for one in aliases})
         by_id = np.array([not known.isdisjoint(aliases) for aliases in dataset.aliases], bool)
 
         # A film that was seen gives its patient away, whatever id the patient had then.
         groups = dataset.table["group"].to_numpy()
-        named = (dataset.table["patient_key"] != "").to_numpy()
+        named = np.array([bool(aliases) for aliases in dataset.aliases], bool)
+        named |= (dataset.table["patient_key"] != "").to_numpy()
         return same_image, np.isin(groups, groups[by_id | (same_image & named)])
 
+    def _known(self, identities: set[Identity]) -> set[Identity]:
+        """Those whose id is in the record."""
+        if not len(self.patients):
+            return set()
+        sites_of = defaultdict(set)
+        for id_hash, site_hash in self.patients.tolist():
+            sites_of[id_hash].add(site_hash)
+        hashed = _hasher(self.salt)
 
-def _hashes(identities: set[Identity], salt: bytes) -> dict[Identity, tuple[int, int]]:
+        def is_recorded(one: Identity) -> bool:
+            sites = sites_of.get(hashed(one.id))
+            if not sites:
+                return False
+            if hashed(one.site) in sites:
+                return True
+            if one.id.isdigit() and len(one.id) <= SHORT_ID:
+                return False
+            # A folder may not name the site that a sheet does. A long id holds however the site is spelt.
+            return NO_SITE in sites or not one.site or not is_serial(one.id)
+
+        return {one for one in identities if any(map(is_recorded, _spellings(one) | _kermany_spellings(one)))}
+
+
+def _spellings(one: Identity) -> set[Identity]:
+    """As written, which is all that older records hold, and as it compares with other spellings."""
+    return {one, Identity(comparable_id(one.id), site_key(one.site))}
+
+
+def _kermany_spellings(one: Identity) -> set[Identity]:
+    """Sheets and older records say `person1` for the child whose files say `person1_virus`."""
+    found = KERMANY_ID.fullmatch(one.id)
+    if not found:
+        return set()
+    endings = [""] if found[2] else ["_bacteria", "_virus"]
+    return {Identity(found[1] + ending, one.site) for ending in endings}
+
+
+def _hasher(salt: bytes) -> Callable[[str], int]:
     @cache
     def hashed(text: str) -> int:
         data = text.encode(errors="backslashreplace")
-        return int.from_bytes(hashlib.pbkdf2_hmac("sha256", data, salt, ROUNDS, 8)) if text else 0
+        return int.from_bytes(hashlib.pbkdf2_hmac("sha256", data, salt, ROUNDS, 8)) if text else NO_SITE
 
-    return {one: (hashed(one.id), hashed(one.site)) for one in identities}
+    return hashed

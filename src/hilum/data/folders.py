@@ -1,90 +1,109 @@
-"""Classes and supplied splits from the names of folders."""
+"""Classes, sites and supplied splits from the names of folders."""
 
+import os
 import re
-from collections import defaultdict
+import statistics
+from collections import Counter
+from pathlib import Path
 
-from hilum.data.listing import SPLITS, Candidate, Listing, Skipped, may_be_image, tidy
+from hilum.data.labels import label_key
+from hilum.data.layout import read_layout
+from hilum.data.listing import IMAGE_SUFFIXES, Candidate, Listing, may_be_image, tidy
+from hilum.data.non_films import non_films
+from hilum.data.options import Options
 from hilum.data.patients import patient_in_name
+from hilum.images import ZipMember
 from hilum.images.sources import Entry
 
-# Folders that hold files without saying anything about them.
-PLAIN = re.compile(r"(images?|imgs?|dicoms?)([-_ ]?\d+)?", re.IGNORECASE)
-MASKS = re.compile(r"((lung|infection)[-_ ]?)?masks?", re.IGNORECASE)
-SPLIT = re.compile(rf"(?:stage_\d_)?({'|'.join(SPLITS)})(?:[-_ ]?(?:set|data|images))?", re.IGNORECASE)
+# The Montgomery and Shenzhen sets end each name in its label.
+TUBERCULOSIS_NAME = re.compile(r"(MCU|CHN)CXR_\d+_([01])\.\w+", re.IGNORECASE)
+TUBERCULOSIS_LABELS = {"0": "normal", "1": "tuberculosis"}
+TUBERCULOSIS_SITES = {"MCU": "Montgomery", "CHN": "Shenzhen"}
 
-Folders = tuple[str, ...]
-
-
-def is_mask(entry: Entry) -> bool:
-    return any(MASKS.fullmatch(part) for part in entry.parts[:-1])
+# This many folders with long numbers for names and a few films each are patients or studies, not classes.
+MANY_FOLDERS = 5
+FEW_FILMS = 20
 
 
-def list_folders(entries: list[Entry]) -> Listing:
+def list_folders(entries: list[Entry], options: Options) -> Listing:
     """No candidates means that these are not class folders."""
-    homes = {entry.parts[:-1] for entry in entries if may_be_image(entry) and not is_mask(entry)}
-    meanings = _meanings(homes, {entry.parts[:-1] for entry in entries})
+    passed_over = non_films(entries)
+    files = [entry for entry in entries if entry not in passed_over]
+    homes = {entry.parts[:-1] for entry in files if may_be_image(entry)}
+    places = read_layout(homes, {entry.parts[:-1] for entry in files}, options.named)
     listing = Listing()
-    for entry in entries:
-        split, below = meanings[entry.parts[:-1]]
-        if is_mask(entry):
-            listing.skipped.append(Skipped(entry.name, "a mask, not a radiograph"))
-        elif not below:
-            listing.skipped.append(Skipped(entry.name, "not in a class folder"))
-        else:
+    for entry, reason in passed_over.items():
+        listing.ignore(entry, reason)
+    for entry in files:
+        split, site, below = places[entry.parts[:-1]]
+        if below:
+            facts = {"split": split, "site": tidy(site)}
             place = (split, *below, entry.parts[-1])
-            listing.candidates.append(Candidate(entry, tidy(below[0]), {"split": split}, place))
-    if all(patient_in_name((c.label, "")) or not may_be_image(c.entry) for c in listing.candidates):
-        listing.candidates = []  # a folder for each patient, as in CheXpert
+            listing.candidates.append(Candidate(entry, tidy(below[0]), facts, place, folders=below[1:]))
+        else:
+            listing.ignore(entry, "not in a class folder")
+    if _are_patients(listing.candidates):
+        listing.candidates = []
     return listing
 
 
-def _meanings(homes: set[Folders], everywhere: set[Folders]) -> dict[Folders, tuple[str, Folders]]:
-    """Each folder's split, and its path from the class down. `homes` are those that hold images."""
-    cuts = {folders: _cut(folders) for folders in everywhere}
-    split_homes = [cuts[folders] for folders in homes if cuts[folders][1]]
-    wrappers = _wrappers({cuts[folders][0] for folders in homes})
+def list_by_names(entries: list[Entry], by_folder: Listing) -> Listing | None:
+    """The Montgomery and Shenzhen sets, unless these are other films or someone has sorted them into classes."""
+    named = {entry: found for entry in entries if (found := TUBERCULOSIS_NAME.fullmatch(entry.parts[-1]))}
+    if not named:
+        return None
+    passed_over = non_films(entries)
+    images = [entry for entry in entries if entry not in passed_over and may_be_image(entry)]
+    named = {entry: named[entry] for entry in images if entry in named}
+    sorted_as = {(one.label, named[one.entry][2]) for one in by_folder.candidates if one.entry in named}
+    folders = {folder for folder, _ in sorted_as}
+    if len(named) <= len(images) / 2 or len(folders) == len(sorted_as) > 1:
+        return None
 
-    # class/train/... rather than train/class/...: the folders above the splits differ, and none below recurs.
-    splits_of = defaultdict(set)
-    for _, split, below in split_homes:
-        if below:
-            splits_of[below[0].casefold()].add(split)
-    above_splits = {above[-1] for above, _, _ in split_homes if above}
-    class_first = len(above_splits) > 1 and all(len(splits) == 1 for splits in splits_of.values())
-
-    meanings = {}
-    for folders, (above, split, below) in cuts.items():
-        depth = next(depth for depth in range(len(above), -1, -1) if above[:depth] in wrappers)
-        if split and (class_first or not splits_of):
-            below = above[depth:] + below
-        elif not split:
-            below = above[depth:]
-            if below and splits_of and not class_first and below[0].casefold() not in splits_of:
-                below = ()  # something else that lies beside train/ and test/
-        meanings[folders] = split, below
-    return meanings
+    splits = {one.entry: one.facts["split"] for one in by_folder.candidates}
+    both_sets = len({found[1].upper() for found in named.values()}) > 1
+    listing = Listing(notes=["The labels come from the files' names: _0 is normal, and _1 is tuberculosis."])
+    for entry in entries:
+        if found := named.get(entry):
+            facts = {"split": splits.get(entry, ""), "site": TUBERCULOSIS_SITES[found[1].upper()] if both_sets else ""}
+            listing.candidates.append(Candidate(entry, TUBERCULOSIS_LABELS[found[2]], facts, (entry.parts[-1],)))
+        else:
+            listing.ignore(entry, passed_over.get(entry, "its name holds no label"))
+    return listing
 
 
-def _cut(folders: Folders) -> tuple[Folders, str, Folders]:
-    """The folders above the split's, the split, and those below."""
-    named = tuple(folder for folder in folders if not PLAIN.fullmatch(folder))
-    for index, folder in enumerate(named):
-        if found := SPLIT.fullmatch(folder):
-            below = tuple(name for name in named[index + 1 :] if name != folder)  # train/train/ from unzipping
-            return named[:index], SPLITS[found[1].lower()], below
-    return named, "", ()
+def empty_class_folders(root: Path, candidates: list[Candidate]) -> list[str]:
+    """The folders without any image that lie beside a class's folder, by their paths below `root`."""
+    parents = set()
+    for one in candidates:
+        if one.place[1] in one.entry.parts:
+            parents.add(one.entry.parts[: one.entry.parts.index(one.place[1])])
+    source = candidates[0].entry.source
+    if isinstance(source, ZipMember):
+        paths = [tuple(name.split("/")) for name in source.archive.namelist()]
+        folders = {path[:-1] for path in paths if path[:-2] in parents and len(path) > 1}
+        filled = {path[:depth] for path in paths if _is_image_name(path[-1]) for depth in range(len(path))}
+        empty = folders - filled
+    else:
+        beside = [(*parent, child.name) for parent in parents for child in root.joinpath(*parent).iterdir()]
+        empty = {path for path in beside if root.joinpath(*path).is_dir() and _holds_no_image(root.joinpath(*path))}
+    return sorted("/".join(path) for path in empty if not path[-1].startswith((".", "__", "@")))
 
 
-def _wrappers(homes: set[Folders]) -> set[Folders]:
-    """Folders that only wrap the classes: a lone one, as zips have, or one that repeats its neighbours."""
-    children = defaultdict(set)
-    for folders in homes:
-        for depth, name in enumerate(folders):
-            children[folders[:depth]].add(name)
-    wrappers: list[Folders] = [()]
-    for wrapper in wrappers:
-        for name in children[wrapper]:
-            inside = children[(*wrapper, name)]
-            if inside and len(children[wrapper]) <= len(inside) + 1 and children[wrapper] - {name} <= inside:
-                wrappers.append((*wrapper, name))
-    return set(wrappers)
+def _holds_no_image(folder: Path) -> bool:
+    return not any(_is_image_name(name) for _, _, names in os.walk(folder, followlinks=True) for name in names)
+
+
+def _is_image_name(name: str) -> bool:
+    if not name or name.startswith("."):
+        return False
+    return name.lower().endswith(IMAGE_SUFFIXES) or may_be_image(Entry(name, name, (name,)))
+
+
+def _are_patients(candidates: list[Candidate]) -> bool:
+    """Whether what looks like a folder for each class is one for each patient, as in CheXpert and MIMIC-CXR."""
+    sizes = Counter(one.label for one in candidates if may_be_image(one.entry))
+    if all(patient_in_name((name, "")) for name in sizes):
+        return True
+    numbered = all(re.search(r"\d{3}", label_key(name)) for name in sizes)
+    return numbered and len(sizes) >= MANY_FOLDERS and statistics.median(sizes.values()) <= FEW_FILMS

@@ -1,50 +1,83 @@
-"""From what the user gives to a Dataset: list, choose, decode, group."""
+"""From what the user gives to a Dataset: list, merge rows, choose, decode, group."""
 
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-import pandas as pd
-
-from hilum.data import copies
-from hilum.data.classes import Choice, choose_classes
-from hilum.data.columns import check_roles, turned_off
+from hilum.data.choosing import keep_classes, keep_findings, leave_out_combinations
+from hilum.data.classes import Choice, Spec, choose_classes, labels_named
+from hilum.data.columns import check_roles
 from hilum.data.dataset import Dataset
-from hilum.data.decode import decode_all
-from hilum.data.facts import OTHER_MODALITIES, merged_facts
-from hilum.data.folders import list_folders
-from hilum.data.join import list_sheet
-from hilum.data.listing import Candidate, Listing, Skipped, may_be_image, some
-from hilum.data.patients import Identity, check_not_constant, identities, patient_in_name, patient_keys
-from hilum.data.sheets import SHEET_SUFFIXES, read_frame, read_sheet
-from hilum.errors import HilumError, Unreadable
+from hilum.data.findings import choose_findings
+from hilum.data.labels import label_key
+from hilum.data.listing import Listing, some
+from hilum.data.merging import NO_MAJORITY, merge_rows
+from hilum.data.options import Options
+from hilum.data.reading import read_listing
+from hilum.data.sources import Data, list_sources
+from hilum.errors import HilumError
 from hilum.files import Location
-from hilum.images.sources import is_zip, list_files
-from hilum.stack import Stack
-
-CONFLICT = "a copy of it has another label"
 
 
 def load_dataset(
-    data: Location | pd.DataFrame,
+    data: Data | Sequence[Data],
     *,
-    classes: str | Sequence[str] | None = None,
+    classes: Spec | None = None,
+    findings: Spec | None = None,
     images: Location | None = None,
     columns: Mapping[str, str] | None = None,
     side: int = 256,
     min_classes: int = 2,
     allow_absent: bool = False,
 ) -> Dataset:
-    """Read class folders, a zip, a sheet or a table. `allow_absent` lets a chosen class have no images."""
-    columns = check_roles(columns or {})
-    listing = _list(data, Path(images).expanduser() if images else None, columns)
-    labels = [item.label for item in listing.candidates] + [item.label for item in listing.skipped]
-    choice = choose_classes([label for label in labels if label], classes, allow_absent)
-    _choose(listing, choice)
-    dataset = _read(listing, side, turned_off(columns))
+    """Read class folders, a zip, a sheet or a table, or a list of several in any mixture.
+
+    `allow_absent` lets a chosen class or finding have no images. `min_classes` does not apply to findings.
+    """
+    sources = list(data) if isinstance(data, list | tuple) else [data]
+    if not sources:
+        raise HilumError("No data was given; give a folder of class folders, a zip or a label sheet.")
+    options = Options(
+        columns=check_roles(columns or {}),
+        images=Path(images).expanduser() if images else None,
+        named=labels_named(classes) | labels_named(findings),
+        has_classes=bool(labels_named(classes)),
+        has_findings=findings is not None,
+        several_sources=len(sources) > 1,
+    )
+    if options.has_classes and options.has_findings:
+        raise HilumError("--classes gives each image one class, and --findings several findings; give only one.")
+    listing = list_sources(sources, options)
+    merge_rows(listing, options.named)
+    if findings is not None:
+        return _with_findings(listing, findings, options, side, allow_absent)
+    return _with_classes(listing, classes, options, side, min_classes, allow_absent)
+
+
+def _with_findings(listing: Listing, spec: Spec, options: Options, side: int, allow_absent: bool) -> Dataset:
+    findings = choose_findings(listing, spec, allow_absent)
+    keep_findings(listing, findings)
+    dataset = replace(read_listing(listing, side, options.off, findings), classes=findings.names)
+    _check_not_empty(dataset)
+    if findings.is_all and dataset.targets is not None and not allow_absent:
+        # A column of zeros is a finding that a list of findings would not mention.
+        occurring = [name for name, column in zip(findings.names, dataset.targets.T, strict=True) if 1 in column]
+        return dataset.with_findings(occurring or findings.names)
+    return dataset
+
+
+def _with_classes(
+    listing: Listing, spec: Spec | None, options: Options, side: int, min_classes: int, allow_absent: bool
+) -> Dataset:
+    if not options.has_classes:
+        leave_out_combinations(listing, must_train=not allow_absent)
+    if not allow_absent:
+        _check_folders_not_empty(listing, options)
+    labels = [film.label for film in listing.candidates if film.label and film.conflict != NO_MAJORITY]
+    choice = choose_classes(labels, spec, allow_absent)
+    keep_classes(listing, choice)
+    dataset = read_listing(listing, side, options.off, None)
 
     present = set(dataset.table["label"])
     for name in choice.names:
@@ -53,193 +86,37 @@ def load_dataset(
                 f"The class '{name}' has no usable image ({_chief_reason(dataset, name)}); "
                 "mend its files, or leave it out of --classes."
             )
-    if not present:
-        raise HilumError(f"No image can be used ({_chief_reason(dataset)}); mend the files or their labels.")
+    _check_not_empty(dataset)
     if len(present) < min_classes:
-        lost = {item.label for item in dataset.skipped if item.label} - present - set(choice.left_out)
-        why = f" ('{min(lost)}' has none: {_chief_reason(dataset, min(lost))})" if lost else ""
         only = "one class has" if len(present) == 1 else "these classes have"
         raise HilumError(
-            f"Only {only} images, {some(sorted(present))}{why}; give at least {min_classes} classes, "
-            "as a folder each, as labels in a sheet or with --classes."
+            f"Only {only} images, {some(sorted(present))}{_lost_class(dataset, listing, choice)}; "
+            f"give at least {min_classes} classes, as a folder each, as labels in a sheet or with --classes."
         )
     return replace(dataset, classes=choice.names or sorted(present))
 
 
-def _list(data: Location | pd.DataFrame, images: Path | None, columns: dict[str, str]) -> Listing:
-    if isinstance(data, pd.DataFrame):
-        return list_sheet(read_frame(data, columns), Path(), images)
-    path = Path(data).expanduser()
-    if not path.is_dir() and not is_zip(path) and (path.exists() or path.suffix.lower() in SHEET_SUFFIXES):
-        return list_sheet(read_sheet(path, columns), path.parent, images)
-
-    entries = list_files(path)
-    listing = list_folders(entries)
-    depth = min((len(entry.parts) for entry in entries), default=0)
-    top = [Path(entry.name) for entry in entries if len(entry.parts) == depth]
-    sheets = [file for file in top if file.suffix.lower() in SHEET_SUFFIXES - {".txt"}]
-    wants_sheet = images is not None or set(columns) != turned_off(columns)
-    folders = {candidate.label for candidate in listing.candidates if may_be_image(candidate.entry)}
-    fewest = 2 if sheets else 1  # a lone folder beside a sheet is not a class
-    if len(folders) >= fewest and not wants_sheet:
-        if sheets:
-            names = some(sheet.name for sheet in sheets)
-            listing.notes.append(f"The classes come from the folders' names, not from {names}.")
-        return listing
-    if len(sheets) == 1:
-        listing = list_sheet(read_sheet(sheets[0], columns), sheets[0].parent, images)
-        listing.notes.append(f"The labels come from {sheets[0].name}.")
-        return listing
-    if sheets:
-        names = some(sheet.name for sheet in sheets)
-        raise HilumError(f"{path} holds several sheets ({names}); give the one with the labels as the data.")
-    if wants_sheet:
-        raise HilumError(f"--images and --column describe a label sheet, and {path} has none; give the sheet.")
-    if any(map(may_be_image, entries)):
-        raise HilumError(f"{path} has no class folders; sort the images into a folder for each class, or give a sheet.")
-    raise HilumError(f"There are no images in {path}; give a folder that holds a folder of images for each class.")
+def _check_folders_not_empty(listing: Listing, options: Options) -> None:
+    labels = {label_key(film.label) for film in listing.candidates}
+    for folder in listing.empty_folders:
+        if label_key(Path(folder).name) in options.named - labels:
+            raise HilumError(f"The folder '{folder}' holds no images; add some, or leave it out of --classes.")
 
 
-def _choose(listing: Listing, choice: Choice) -> None:
-    """Turn labels into classes, and keep each chosen radiograph once."""
-    listing.notes += choice.notes
-    listing.skipped = [replace(item, label=choice.class_of.get(item.label, item.label)) for item in listing.skipped]
-    by_file = defaultdict(list)
-    for candidate in listing.candidates:
-        by_file[candidate.entry.name].append(candidate)
-    listing.candidates = []
-    for _, rows in sorted(by_file.items()):  # so that the order of a sheet's rows changes nothing
-        rows.sort(key=lambda row: row.facts.get("split") != "test")
-        names = {choice.class_of.get(row.label) for row in rows}
-        for index, row in enumerate(rows):
-            left_out = choice.left_out.get(row.label)
-            row.label = choice.class_of.get(row.label, row.label)
-            modality = row.facts.get("modality", "").upper()
-            if left_out:
-                listing.skip(row, left_out)
-            elif modality in OTHER_MODALITIES:
-                listing.skip(row, f"{modality} by its modality column, not a radiograph")
-            elif len(names) > 1:
-                listing.skip(row, "listed with different labels")
-            elif index:
-                listing.skip(row, "listed twice")
-            else:
-                listing.candidates.append(row)
+def _check_not_empty(dataset: Dataset) -> None:
+    if not len(dataset):
+        raise HilumError(f"No image can be used ({_chief_reason(dataset)}); mend the files or their labels.")
 
 
-def _read(listing: Listing, side: int, off: set[str]) -> Dataset:
-    pixels = Stack((side, side))
-    rows: list[dict[str, Any]] = []
-    signatures, aliases, ids = [], [], []
-    places = set()
-    # Shallow files first, so that of a folder nested in itself the inner copy is the one left out.
-    candidates = sorted(listing.candidates, key=lambda candidate: len(candidate.entry.parts))
-    for candidate, decoded in zip(
-        candidates, decode_all([candidate.entry.source for candidate in candidates], side), strict=True
-    ):
-        if isinstance(decoded, Unreadable):
-            # A stray document in a class's folder is not one of its films.
-            label = candidate.label if may_be_image(candidate.entry) else ""
-            listing.skipped.append(Skipped(candidate.entry.name, str(decoded), label))
-            continue
-        if candidate.place and (candidate.place, decoded.digest) in places:
-            listing.skip(candidate, "in a second copy of the folder")
-            continue
-        places.add((candidate.place, decoded.digest))
-        film = decoded.film
-        header = replace(film.header, **{role: "" for role in off if hasattr(film.header, role)})
-        facts = merged_facts(candidate.facts, header)
-        stated = [] if "patient" in off else _stated(candidate, header.patient, str(facts["site"]), header.site)
-        ids.append(next((one.id for one in stated if one.id), ""))
-        aliases.append(identities(stated))
-        rows.append(
-            {
-                "file": candidate.entry.name,
-                "label": candidate.label,
-                "split": "" if "split" in off else candidate.facts.get("split", ""),
-                **facts,
-                "width": film.width,
-                "height": film.height,
-                "bytes": decoded.bytes,
-                "synthetic": film.synthetic,
-                "digest": decoded.digest,
-            }
-        )
-        pixels.extend(film.pixels[None])
-        signatures.append(copies.signature(film.pixels))
-    if not rows:
-        empty = pd.DataFrame({"label": []})
-        return Dataset(empty, pixels, [], listing.skipped, [], [], [], [], np.empty((0, copies.LENGTH)), [])
-    check_not_constant(ids, [row["label"] for row in rows])
-    return _grouped(pd.DataFrame(rows), pixels, np.stack(signatures), aliases, listing)
-
-
-def _stated(candidate: Candidate, in_header: str, site: str, header_site: str) -> list[Identity]:
-    """Every id that the image has, the most trusted first."""
-    in_name = patient_in_name(candidate.entry.parts)
-    return [
-        Identity(candidate.facts.get("patient", ""), site),
-        Identity(in_header, site),
-        Identity(in_header, header_site),
-        Identity(in_name, site),
-    ]
-
-
-def _grouped(
-    table: pd.DataFrame, pixels: Stack, signatures: np.ndarray, aliases: list[tuple[Identity, ...]], listing: Listing
-) -> Dataset:
-    keys = patient_keys(aliases)
-    patients = pd.factorize(np.array([key or row for row, key in enumerate(keys)], object))[0]
-    copy_set = copies.linked(copies.copy_sets(signatures), pd.factorize(table["digest"])[0])
-    table.insert(2, "patient", [f"P{patient + 1:05d}" for patient in patients])
-    table.insert(3, "patient_key", keys)
-    table.insert(4, "group", copies.linked(patients, copy_set))
-    table["site"] = table["site"].groupby(table["site"].str.casefold()).transform("min")
-
-    copied = np.bincount(copy_set)[copy_set] > 1
-    conflicting = table["label"].groupby(copy_set).transform("nunique").to_numpy() > 1
-    supplied = table["split"].where((table["split"] != "") & ~conflicting)
-    leaking = (supplied.groupby(table["group"]).transform("nunique") > 1).to_numpy() & ~conflicting
-    dataset = Dataset(
-        table=table,
-        pixels=pixels,
-        classes=[],
-        skipped=listing.skipped,
-        duplicates=_files_by(table, copy_set, copied),
-        conflicts=_files_by(table, copy_set, conflicting),
-        leaks=_files_by(table, table["group"].to_numpy(), leaking),
-        notes=listing.notes,
-        signatures=signatures,
-        aliases=aliases,
-    ).without(conflicting, CONFLICT)
-    dataset.notes.extend(_patient_notes(dataset))
-    return dataset
-
-
-def _files_by(table: pd.DataFrame, codes: np.ndarray, mask: np.ndarray) -> list[list[str]]:
-    sets = defaultdict(list)
-    for code, file in zip(codes[mask], table["file"][mask], strict=True):
-        sets[code].append(file)
-    return list(sets.values())
-
-
-def _patient_notes(dataset: Dataset) -> list[str]:
-    notes = []
-    real = dataset.table[~dataset.table["synthetic"]]
-    if unknown := int((real["patient_key"] == "").sum()):
-        which = "" if unknown == len(real) else f" for {unknown:,} of {len(real):,} images"
-        notes.append(
-            f"Patients are unknown{which}, so each such image counts as its own patient; "
-            "if some people have several, the scores will be too high."
-        )
-    sites = defaultdict(set)
-    for known in filter(None, dataset.aliases):
-        sites[known[0].id].add(known[0].site)
-    if shared := sum(len(names - {""}) > 1 for names in sites.values()):
-        notes.append(f"Patient ids that occur at more than one site ({shared:,}) are taken for different people.")
-    return notes
+def _lost_class(dataset: Dataset, listing: Listing, choice: Choice) -> str:
+    """For a message: a class that the user meant to have, and why it has no images."""
+    skipped = {item.label for item in dataset.skipped if item.label and item.kind != "ignored"}
+    if lost := skipped - set(dataset.table["label"]) - set(choice.left_out):
+        return f" ('{min(lost)}' has none: {_chief_reason(dataset, min(lost))})"
+    return f" (there are none in {some(listing.empty_folders)})" if listing.empty_folders else ""
 
 
 def _chief_reason(dataset: Dataset, label: str | None = None) -> str:
-    reasons = pd.Series([item.reason for item in dataset.skipped if item.label and label in (None, item.label)])
-    return "no row has a label" if reasons.empty else f"chiefly: {reasons.mode()[0]}"
+    items = [item for item in dataset.skipped if label in (None, item.label)]
+    reasons = Counter(item.reason for item in items if item.kind != "ignored") or Counter(item.reason for item in items)
+    return f"chiefly: {reasons.most_common(1)[0][0]}" if reasons else "its images have other classes' findings too"

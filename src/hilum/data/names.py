@@ -1,17 +1,24 @@
-"""Finding the file that a sheet's cell names."""
+"""Finding the file, or the folder of files, that a sheet's cell names."""
 
 import os
-from collections import defaultdict
+import re
+from collections import Counter, defaultdict
 from functools import cached_property
 from pathlib import Path
 
-from hilum.data.folders import is_mask
-from hilum.data.listing import IMAGE_SUFFIXES, may_be_image, tidy
+from hilum.data.layout import PLAIN, is_split_folder
+from hilum.data.listing import image_stem, may_be_image, tidy
+from hilum.data.non_films import non_films
+from hilum.data.patients import comparable_id
 from hilum.data.sheets import Row, Sheet
 from hilum.errors import HilumError, Unreadable
 from hilum.images.sources import Entry, list_files, read_bytes
 
 Parts = tuple[str, ...]
+ANYWHERE = ""  # in place of a folder's name
+ABSOLUTE_PARTS = 3  # how much of a path outside the images' folder is taken to describe the film
+# What surrounds an id in a folder's name, or in the sheet: MIMIC-CXR's `s50414267` and SIIM's `00086460a852_study`.
+AROUND_ID = re.compile(r"^(?:s|p|study|patient|sub)[-_ ]?(?=\d+$)|_study$")
 
 
 def _parts(path: str) -> Parts:
@@ -35,15 +42,25 @@ class FileFinder:
         self._searched = True
         return list_files(self.root)
 
+    @cached_property
+    def films(self) -> list[Entry]:
+        passed_over = non_films(self.entries)
+        return [entry for entry in self.entries if entry not in passed_over]
+
+    def has_name(self, cell: str) -> bool:
+        parts = _parts(cell)
+        return bool(parts) and (parts[-1], ANYWHERE) in self._named
+
     def find(self, role: str) -> list[list[Entry]]:
         """For each row, the one file that this column names, or none."""
+        paths = _SheetPaths(self.sheet, role)
         cells: dict[Entry, tuple[Parts, Row]] = {}
         matches = []
         for row in self.sheet.rows:
-            entry = row[role] and (self._at_path(row, row[role]) or self._by_name(row, _parts(row[role])))
+            parts = _parts(row[role])
+            entry = (self._at_path(row, row[role]) or self._by_name(row, parts, paths)) if parts else None
             matches.append([entry] if entry else [])
             if entry:
-                parts = _parts(row[role])
                 earlier, first = cells.setdefault(entry, (parts, row))
                 shared = min(len(parts), len(earlier))
                 if parts[-shared:-1] != earlier[-shared:-1]:
@@ -51,6 +68,32 @@ class FileFinder:
                         f"The join is ambiguous: lines {first.line} and {row.line} of {self.sheet.name} name "
                         "different paths, and only one such file is here; check the paths and --images."
                     )
+        return matches
+
+    def find_folders(self, role: str) -> list[list[Entry]]:
+        """For each row, the films of the study's or patient's folder that this column names."""
+        films = defaultdict(list)
+        for entry in filter(may_be_image, self.films):
+            for depth in range(1, len(entry.parts)):
+                films[entry.parts[:depth]].append(entry)
+        named = defaultdict(list)  # by the folder's id, and by that of a folder above it
+        for path in films:
+            *above, own = map(_folder_id, path)
+            if own not in above:
+                for outer in {ANYWHERE, *above}:
+                    named[own, outer].append(path)
+        folder_ids = {own for own, _ in named}
+        hints = [hint for hint in ("patient", "site") if hint != role]
+        # Studies may be numbered within each patient. Where patients have folders, a row's study must be in its own.
+        hints = [hint for hint in hints if any(_folder_id(row[hint]) in folder_ids for row in self.sheet.rows)]
+
+        matches = []
+        for row in self.sheet.rows:
+            outer = next((_folder_id(row[hint]) for hint in hints if row[hint]), ANYWHERE)
+            paths = named.get((_folder_id(row[role]), outer), []) if row[role] else []
+            if len(paths) > 1:
+                raise self._ambiguous(row, "/".join(paths[0]), "/".join(paths[1]))
+            matches.append(films[paths[0]] if paths else [])
         return matches
 
     def others(self, found: list[Entry]) -> list[Entry]:
@@ -74,44 +117,117 @@ class FileFinder:
     def _entry(self, file: Path) -> Entry:
         """One entry for a file, however the rows spell its path."""
         below = file.relative_to(self.root) if file.is_relative_to(self.root) else file
-        entry = Entry(str(file), file, below.parts[-3:] if below.is_absolute() else below.parts)
+        entry = Entry(str(file), file, below.parts[-ABSOLUTE_PARTS:] if below.is_absolute() else below.parts)
         return self._known.setdefault(_location(entry), entry)
 
     @cached_property
-    def _named(self) -> dict[str, list[tuple[Parts, Entry]]]:
-        """Files by name, with and without an image's suffix, which may be left off but never swapped."""
-        index = defaultdict(list)
-        for entry in self.entries:
-            if not is_mask(entry):
-                parts = _parts(entry.name)
-                index[parts[-1]].append((parts, entry))
-                if parts[-1].endswith(IMAGE_SUFFIXES):
-                    index[parts[-1].rpartition(".")[0]].append((parts, entry))
-        return index
+    def _named(self) -> dict[tuple[str, str], set[Entry]]:
+        """Files by their name and a folder on their path. An image's suffix may be left off, but never swapped."""
+        index = defaultdict(set)
+        for entry in self.films:
+            *folders, name = _parts(entry.name)
+            for folder in (ANYWHERE, *folders):
+                index[name, folder].add(entry)
+                index[image_stem(name), folder].add(entry)
+        return dict(index)
 
     @cached_property
-    def _folders(self) -> set[str]:
-        return {folder for entry in self.entries for folder in _parts("/".join(entry.parts[:-1]))}
+    def _folder_sizes(self) -> Counter[str]:
+        """How many images lie in or below the folders of each name."""
+        return Counter(folder for entry in self.films if may_be_image(entry) for folder in _folders(entry))
 
-    def _by_name(self, row: Row, wanted: Parts) -> Entry | None:
-        files = self._named.get(wanted[-1], []) if wanted else []
-        # Folders that exist here must agree. The others are those of the machine that the sheet came from.
-        for folder in wanted[:-1]:
-            if folder in self._folders:
-                files = [(parts, entry) for parts, entry in files if folder in parts[:-1]]
-        for role in ("folder", "site", "patient", "split", "label"):
-            hint = set(_parts(row[role]))
-            there = [(parts, entry) for parts, entry in files if hint <= set(parts[:-1])]
-            if there or (role in ("folder", "site") and hint <= self._folders):
-                files = there
-        entries = sorted((entry for _, entry in files), key=lambda entry: len(entry.parts))
+    @cached_property
+    def _image_count(self) -> int:
+        return sum(map(may_be_image, self.films))
+
+    def _by_name(self, row: Row, wanted: Parts, paths: "_SheetPaths") -> Entry | None:
+        name = wanted[-1]
+        if (name, ANYWHERE) not in self._named:
+            return None
+        # Folders that exist here must agree. Those that every row has may be of the machine that wrote the sheet.
+        required = [folder for folder in wanted[:-1] if folder in self._folder_sizes]
+        absent = {folder for folder in wanted[:-1] if folder not in self._folder_sizes} - paths.in_every_row
+        for role in ("folder", "site"):
+            hint = _parts(row[role])
+            if all(folder in self._folder_sizes for folder in hint):
+                required += hint
+            elif role == "folder":
+                absent |= set(hint) - paths.in_every_row
+        hints = [folder for role in ("site", "patient", "split", "label") for folder in _parts(row[role])]
+        in_own_folder = any((name, folder) in self._named for folder in _parts(row["patient"]) + _parts(row["site"]))
+        if absent and paths.repeats(name) and len(self._named[name, ANYWHERE]) > 1 and not in_own_folder:
+            return None  # only the folder tells these files apart, and this row's is not here
+
+        files = self._within(name, required, hints)
+        entries = sorted(files, key=lambda entry: (len(entry.parts), entry.name))
+        if absent:
+            mentioned = {*wanted, *hints, *_parts(row["folder"])}
+            entries = [entry for entry in entries if not self._is_elsewhere(entry, mentioned, paths)]
+        if len(entries) == 1 and paths.is_of_another_patient(row, entries[0]):
+            return None
         if len(entries) > 1 and not _all_same(entries):
-            raise HilumError(
-                f"The join is ambiguous: line {row.line} of {self.sheet.name} could mean "
-                f"{entries[0].name} or {entries[1].name}; write fuller paths in the sheet, "
-                "or narrow the search with --images DIR."
-            )
+            if row["patient"] and all(paths.is_of_another_patient(row, entry) for entry in entries[:2]):
+                return None
+            raise self._ambiguous(row, entries[0].name, entries[1].name)
         return self._known.setdefault(_location(entries[0]), entries[0]) if entries else None
+
+    def _within(self, name: str, required: list[str], hints: list[str]) -> set[Entry]:
+        """The files of this name in all the required folders, and in each hinted one that leaves some."""
+        # The smallest set first, so that a name that every patient has costs no more than a rare one.
+        sets = sorted((self._named.get((name, folder), set()) for folder in (ANYWHERE, *required)), key=len)
+        files = sets[0]
+        for other in sets[1:]:
+            files = files if other is self._named[name, ANYWHERE] else files & other
+        for folder in hints:
+            files = files & self._named.get((name, folder), set()) or files
+        return files
+
+    def _is_elsewhere(self, entry: Entry, mentioned: set[str], paths: "_SheetPaths") -> bool:
+        """Whether the file lies in a folder that sets it apart from other files, and that the row does not mention."""
+        return any(
+            self._folder_sizes[folder] < self._image_count or folder in paths.in_some_rows
+            for folder in _folders(entry) - mentioned
+            if not PLAIN.fullmatch(folder) and not is_split_folder(folder)
+        )
+
+    def _ambiguous(self, row: Row, one: str, other: str) -> HilumError:
+        return HilumError(
+            f"The join is ambiguous: line {row.line} of {self.sheet.name} could mean {one} or {other}; "
+            "write fuller paths in the sheet, or narrow the search with --images DIR."
+        )
+
+
+class _SheetPaths:
+    """What the paths in a sheet have in common, and what tells them apart."""
+
+    def __init__(self, sheet: Sheet, role: str) -> None:
+        paths = {_parts(row["folder"]) + _parts(row[role]) for row in sheet.rows if _parts(row[role])}
+        folders = Counter(folder for path in paths for folder in set(path[:-1]))
+        self.in_every_row = {folder for folder, count in folders.items() if count == len(paths) > 1}
+        self.in_some_rows = set(folders) - self.in_every_row
+        self._names = Counter(path[-1] for path in paths)
+        self._patients = {comparable_id(row["patient"]) for row in sheet.rows} - {""}
+        self._rows_named = Counter(_parts(row[role])[-1:] for row in sheet.rows)
+
+    def repeats(self, name: str) -> bool:
+        """Whether several paths end in this name."""
+        return self._names[name] > 1
+
+    def is_of_another_patient(self, row: Row, entry: Entry) -> bool:
+        """Whether the file lies in the folder of another patient, in a sheet where files share their names."""
+        folders = {comparable_id(folder) for folder in entry.parts[:-1]}
+        own = comparable_id(row["patient"])
+        name = _parts(entry.parts[-1])[-1]
+        shared = self._rows_named[(name,)] + self._rows_named[(image_stem(name),)] > 1
+        return shared and bool(own) and own not in folders and not folders.isdisjoint(self._patients)
+
+
+def _folders(entry: Entry) -> set[str]:
+    return set(_parts("/".join(entry.parts[:-1])))
+
+
+def _folder_id(name: str) -> str:
+    return comparable_id(AROUND_ID.sub("", name.casefold()))
 
 
 def _location(entry: Entry) -> str:

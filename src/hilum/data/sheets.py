@@ -1,197 +1,240 @@
-"""Label sheets (CSV, TSV, xlsx, COVIDx lists, pandas tables) to rows of text by role."""
+"""A label sheet's cells to rows of text by role."""
 
-import csv
-import io
 import re
-import warnings
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+from decimal import Decimal
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
-from hilum.data.columns import find_columns, plain, roles_named
+from hilum.data.columns import KEYS, columns_named, find_columns, guess_columns, plain
 from hilum.data.facts import known
-from hilum.data.listing import IMAGE_SUFFIXES, SPLITS, tidy
-from hilum.errors import HilumError, Unreadable
-from hilum.images.sources import read_bytes
-
-SHEET_SUFFIXES = {".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods"}
-HEADER_WITHIN = 30
-# COVIDx: `patient file label [source]`, where the patient may hold a space.
-LIST_LINE = re.compile(
-    rf"(.+?)\s+(\S+(?:{'|'.join(map(re.escape, IMAGE_SUFFIXES))}))\s+(\S+)(?:\s+(\S+))?", re.IGNORECASE
+from hilum.data.finding_columns import (
+    Mark,
+    Reading,
+    find_finding_columns,
+    first_odd_row,
+    leaves_absent_blank,
+    mark_of,
+    read_findings,
 )
+from hilum.data.grids import Grid, file_grids, frame_grid
+from hilum.data.labels import NO_FINDING, findings_in, is_no_finding, label_key, with_bars
+from hilum.data.listing import IMAGE_SUFFIXES, SPLITS, some, split_names
+from hilum.data.options import Options
+from hilum.errors import HilumError
 
-Grid = list[tuple[int, list[str]]]  # the rows that are not blank, each with its line number
+SCIENTIFIC = re.compile(r"\d(?:[.,](\d+))?e\+(\d+)", re.IGNORECASE)  # how Excel writes a long number
+VERDICT_COLUMNS = {"present", "presence", "value"}  # beside a column that names the finding
 
 
-@dataclass(frozen=True)
+@dataclass
 class Row:
     line: int
     cells: dict[str, str]  # by role
+    uncertain: tuple[str, ...] = ()
+    complete: bool = False  # it speaks for every finding
 
     def __getitem__(self, role: str) -> str:
         return self.cells.get(role, "")
 
+    def take(self, reading: Reading) -> None:
+        self.cells["label"] = "|".join(reading.present)
+        self.uncertain = reading.uncertain
+        self.complete = True
 
-@dataclass(frozen=True)
+
+@dataclass
 class Sheet:
     name: str
     roles: set[str]
     rows: list[Row]
-    notes: list[str]
+    notes: list[str] = field(default_factory=list)
+    guessed: set[str] = field(default_factory=set)  # roles whose columns have none of the usual names
+    given: set[str] = field(default_factory=set)  # roles whose columns the user named
+    finding_columns: list[str] = field(default_factory=list)
+    is_list: bool = False
 
 
-def read_frame(frame: pd.DataFrame, columns: Mapping[str, str]) -> Sheet:
-    if any(frame.index.names) and not set(frame.index.names) & set(frame.columns):
-        frame = frame.reset_index()
-    rows = [frame.columns, *frame.itertuples(index=False, name=None)]
-    grid = [(line, [_text(value) for value in row]) for line, row in enumerate(rows)]
-    return _sheet("The table", grid[:1] + [row for row in grid[1:] if any(row[1])], columns)
+def read_frame(frame: pd.DataFrame, options: Options) -> Sheet:
+    return _sheet("The table", frame_grid(frame), options)
 
 
-def read_sheet(path: Path, columns: Mapping[str, str]) -> Sheet:
-    try:
-        data = read_bytes(path)
-    except Unreadable as error:
-        raise HilumError(f"{path} cannot be read as a label sheet ({error}); check the path.") from error
-    suffix = path.suffix.lower()
-    if suffix in IMAGE_SUFFIXES:
-        raise HilumError(f"{path} is one image; give a folder of class folders, a zip or a label sheet.")
-    if suffix in (".xls", ".ods"):
-        raise HilumError(f"{path.name} is in a format that Hilum does not read; save it as xlsx or CSV.")
-    if data.startswith(b"PK\3\4"):
-        return _from_workbook(path.name, data, columns)
-    try:
-        text = data.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise HilumError(f"{path.name} is not UTF-8 text; save it as 'CSV UTF-8' or as xlsx.") from error
-    return _from_text(path.name, text, columns)
-
-
-def _from_text(name: str, text: str, columns: Mapping[str, str]) -> Sheet:
-    lines = io.StringIO(text, newline=None).readlines()
-    top = [line for line in lines if line.strip(" \t\n,;")][:HEADER_WITHIN]
-
-    def fit(delimiter: str) -> tuple[int, int]:
-        rows = [[_text(cell) for cell in line.replace('"', "").split(delimiter)] for line in top]
-        return max(((roles_named(row, columns), len(row)) for row in rows), default=(0, 0))
-
-    delimiter = max(",;\t|", key=fit)
-    if fit(delimiter)[0] < 2 and top and sum(bool(LIST_LINE.fullmatch(line.strip())) for line in top) > len(top) / 2:
-        return _sheet(name, _list_grid(name, lines), columns)
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    grid: Grid = []
-    line = 1
-    try:
-        for cells in reader:
-            if reader.line_num > line:  # only a cell that spans lines can hide a quote that was never closed
-                next(csv.reader(lines[line - 1 :], delimiter=delimiter, skipinitialspace=True, strict=True))
-            if any(row := [_text(cell) for cell in cells]):
-                grid.append((line, row))
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise HilumError(f"Line {line} of {name} has a quote that is not closed; mend that line.") from error
-    return _sheet(name, _from_header(grid, columns), columns, delimiter)
-
-
-def _list_grid(name: str, lines: list[str]) -> Grid:
-    grid = [(0, ["patient", "file", "label", "site"])]
-    for number, line in enumerate(lines, 1):
-        if found := LIST_LINE.fullmatch(line.strip()):
-            grid.append((number, [tidy(cell) for cell in found.groups("")]))
-        elif line.strip():
-            raise HilumError(f"Line {number} of {name} is not 'patient file label [source]'; mend that line.")
-    return grid
-
-
-def _from_workbook(name: str, data: bytes, columns: Mapping[str, str]) -> Sheet:
-    try:
-        pages = {title: _from_header(grid, columns) for title, grid in _pages(data) if grid}
-    except Exception as error:  # openpyxl raises many kinds on damaged files
-        raise HilumError(f"{name} is damaged or is not an xlsx workbook; save it again as xlsx or CSV.") from error
-    labelled = [title for title, grid in pages.items() if roles_named(grid[0][1], columns) >= 2]
+def read_sheet(path: Path, options: Options) -> Sheet:
     sheets, errors = {}, []
-    for title in labelled or list(pages)[:1]:
+    for grid in file_grids(path, options.columns):
         try:
-            sheets[title] = _sheet(name, pages[title], columns)
+            sheets[grid.title] = _sheet(path.name, grid, options)
         except HilumError as error:
             errors.append(error)
-    if len(sheets) > 1:
-        raise HilumError(f"{name} has labels on several worksheets ({', '.join(sheets)}); save one on its own.")
     if not sheets:
-        raise errors[0] if errors else HilumError(f"{name} is empty; give a sheet with a row for each image.")
+        raise errors[0]
+    # A worksheet of yes and no beside the one with a label column is clinical data.
+    sheets = {title: sheet for title, sheet in sheets.items() if not sheet.finding_columns} or sheets
+    if len(sheets) > 1:
+        raise HilumError(f"{path.name} has labels on several worksheets ({', '.join(sheets)}); save one on its own.")
     return next(iter(sheets.values()))
 
 
-def _pages(data: bytes) -> Iterator[tuple[str, Grid]]:
-    import openpyxl
-
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # about styles and extensions, which do not matter here
-        for page in openpyxl.load_workbook(io.BytesIO(data), data_only=True).worksheets:
-            rows = [[_shown(cell) for cell in row] for row in page.iter_rows(min_row=1, min_col=1)]
-            for merged in page.merged_cells.ranges:  # a patient's id written once, down several rows
-                for row in rows[merged.min_row : merged.max_row]:
-                    row[merged.min_col - 1] = rows[merged.min_row - 1][merged.min_col - 1]
-            yield page.title, [(line, row) for line, row in enumerate(rows, 1) if any(row)]
-
-
-def _shown(cell: Any) -> str:
-    """The number 7 in the format `000` is the id 007."""
-    text = _text(cell.value)
-    if text.isdigit() and re.fullmatch("0+", cell.number_format or ""):
-        return text.zfill(len(cell.number_format))
-    return text
-
-
-def _text(value: object) -> str:
-    if not isinstance(value, str):
-        if pd.isna(value) is True:
-            return ""
-        if isinstance(value, float) and value.is_integer():  # a column of whole numbers with gaps
-            return str(int(value))
-    return tidy(str(value))
-
-
-def _from_header(grid: Grid, columns: Mapping[str, str]) -> Grid:
-    """Drop any titles above the header."""
-    fits = [(roles_named(row, columns), len(list(filter(None, row)))) for _, row in grid[:HEADER_WITHIN]]
-    if not fits or max(fits)[0] < 2:  # so that the message shows the header, and no patient's row
-        return grid[next((index for index, (_, width) in enumerate(fits) if width > 1), 0) :]
-    return grid[max(range(len(fits)), key=lambda index: fits[index][0]) :]
-
-
-def _sheet(name: str, grid: Grid, columns: Mapping[str, str], delimiter: str = "") -> Sheet:
-    """The first row of `grid` is the header."""
-    if len(grid) < 2:
-        raise HilumError(f"{name} has no rows; give a sheet with a header and a row for each image.")
-    header = grid[0][1]
-    if any(cell.lower().endswith(IMAGE_SUFFIXES) for cell in header):
-        raise HilumError(f"{name} has no header; add a first row that names the columns, such as file,label.")
-    positions = find_columns(header, columns, name)
-    label, again = positions["label"], [plain(cell) for cell in header]
-    rows = []
-    for line, cells in grid[1:]:
-        if delimiter and any(cells[len(header) :]):
-            raise HilumError(
-                f"Line {line} of {name} has more cells than the header; put quotes around any that holds {delimiter!r}."
-            )
-        cells += [""] * (len(header) - len(cells))
-        if plain(cells[label]) != again[label] or [plain(cell) for cell in cells] != again:  # pasted sheets
-            rows.append(Row(line, {role: cells[index] for role, index in positions.items()}))
-    sheet = Sheet(name, set(positions), rows, [])
+def _sheet(name: str, grid: Grid, options: Options) -> Sheet:
+    header, lines, body = _body(name, grid)
+    columns = options.columns
+    if options.several_sources:
+        columns = {role: cell for role, cell in columns.items() if role in options.off or columns_named(header, cell)}
+    found = find_columns(header, columns, name)
+    guessed = guess_columns(header, body, found, options.off, name)
+    positions = found | guessed
+    rows = [
+        Row(line, {role: cells[index] for role, index in positions.items()})
+        for line, cells in zip(lines, body, strict=True)
+    ]
+    sheet = Sheet(name, set(positions), rows, guessed=set(guessed), given=set(columns), is_list=grid.is_list)
+    _read_labels(sheet, header, body, positions, options)
+    if not sheet.roles & {"file", *KEYS}:
+        raise HilumError(
+            f"{name} has no column of file names, accession numbers, study UIDs or patient ids among "
+            f"{some(filter(None, header), 30)}; name one with --column file=NAME, or likewise accession, study "
+            "or patient."
+        )
+    if "patient" in guessed:
+        sheet.notes.append(f"The column '{header[guessed['patient']]}' is taken for the patient's id.")
+    _restore_long_numbers(sheet, {role: header[index] for role, index in positions.items()})
     if "split" in positions:
-        _read_splits(sheet, header[positions["split"]], "split" in columns)
+        _read_splits(sheet, header[positions["split"]])
     return sheet
 
 
-def _read_splits(sheet: Sheet, column: str, given: bool) -> None:
-    names = SPLITS | {"calibration": "train", "dev": "val", "": ""}
+def _body(name: str, grid: Grid) -> tuple[list[str], list[int], list[list[str]]]:
+    """The header, and the line numbers and cells of the rows below it, each as long as the header."""
+    header = grid.lines[0][1] if grid.lines else []
+    if any(cell.lower().endswith(IMAGE_SUFFIXES) for cell in header):
+        raise HilumError(f"{name} has no header; add a first row that names the columns, such as file,label.")
+    plain_header = [plain(cell) for cell in header]
+    lines, body = [], []
+    for line, cells in grid.lines[1:]:
+        if grid.delimiter and any(cells[len(header) :]):
+            raise HilumError(
+                f"Line {line} of {name} has more cells than the header; "
+                f"put quotes around any that holds {grid.delimiter!r}."
+            )
+        cells += [""] * (len(header) - len(cells))
+        # Sheets that were pasted together repeat their header.
+        if not all(plain(cell) == title for cell, title in zip(cells, plain_header, strict=False)):
+            lines.append(line)
+            body.append(cells)
+    if not body:
+        raise HilumError(f"{name} has no rows; give a sheet with a header and a row for each image.")
+    return header, lines, body
+
+
+def _read_labels(
+    sheet: Sheet, header: list[str], body: list[list[str]], positions: dict[str, int], options: Options
+) -> None:
+    """Give each row its label, whether the sheet has a label, a list, a row or a column for each finding."""
+    marked = find_finding_columns(header, body, positions.values())
+    if "label" not in positions:
+        _check_finding_columns(sheet, header, body, marked, set(positions.values()), options)
+        _read_finding_columns(sheet, header, body, marked)
+        return
+    for row in sheet.rows:
+        row.cells["label"] = with_bars(row["label"], commas_separate=options.has_findings)
+    labels = {label_key(part) for label in {row["label"] for row in sheet.rows} for part in findings_in(label)}
+    verdicts = [index for index in marked if label_key(header[index]) in VERDICT_COLUMNS]
+    asked_for = options.named & {label_key(header[index]) for index in marked}
+    if "label" in sheet.given and all(map(mark_of, labels)):
+        if marked and leaves_absent_blank(body, marked) and not is_no_finding(header[positions["label"]]):
+            _read_one_finding(sheet)
+    elif verdicts:
+        _read_verdict_rows(sheet, [mark_of(cells[verdicts[0]]) for cells in body])
+    elif asked_for and asked_for.isdisjoint(labels) and (options.has_findings or options.named.isdisjoint(labels)):
+        _read_finding_columns(sheet, header, body, marked)
+
+
+def _check_finding_columns(
+    sheet: Sheet, header: list[str], body: list[list[str]], marked: list[int], taken: set[int], options: Options
+) -> None:
+    """Without a label column, columns of 0 and 1 are the labels only if nothing else could be."""
+    others = [index for index, name in enumerate(header) if name and index not in taken and index not in marked]
+    for index in others:
+        if (odd := first_odd_row(body, index)) is not None:
+            raise HilumError(
+                f"Line {sheet.rows[odd].line} of {sheet.name} has '{body[odd][index][:40]}' under '{header[index]}'; "
+                "write 1 for present, 0 for absent or -1 for uncertain."
+            )
+    has_finding = any(not is_no_finding(header[index]) and any(row[index] for row in body) for index in marked)
+    has_normal = any(is_no_finding(header[index]) for index in marked)
+    one_hot = len(marked) > 1 and all(sum(mark_of(row[i]) is Mark.PRESENT for i in marked) == 1 for row in body)
+    asked_for = options.has_findings or not options.named.isdisjoint(label_key(header[index]) for index in marked)
+    if not (has_finding and (asked_for or has_normal or one_hot or not others)):
+        or_findings = ", or name the findings' columns with --findings" if has_finding else ""
+        raise HilumError(
+            f"{sheet.name} has no label column among {some(filter(None, header), 30)}; "
+            f"name it with --column label=NAME{or_findings}."
+        )
+
+
+def _read_finding_columns(sheet: Sheet, header: list[str], body: list[list[str]], marked: list[int]) -> None:
+    sheet.finding_columns = [header[index] for index in marked]
+    sheet.notes.append(f"The labels come from the columns {some(sheet.finding_columns)}.")
+    for row, reading in zip(sheet.rows, read_findings(header, body, marked), strict=True):
+        row.cells["label"] = ""
+        if reading:
+            row.take(reading)
+
+
+def _read_one_finding(sheet: Sheet) -> None:
+    """One of CheXpert's columns, named as the label."""
+    absent = next((row["label"] for row in sheet.rows if mark_of(row["label"]) is Mark.ABSENT), "0")
+    for row in sheet.rows:
+        if not row["label"]:
+            row.cells["label"] = absent
+        elif mark_of(row["label"]) is Mark.UNCERTAIN:
+            row.cells["label"] = ""
+    sheet.notes.append("In the label column, a blank is taken for absent, and -1 for no label.")
+
+
+def _read_verdict_rows(sheet: Sheet, marks: list[Mark | None]) -> None:
+    """`file,finding,present` has a row for each finding, absent ones too. Join the rows of each film and reader."""
+    films = defaultdict(list)
+    for row, mark in zip(sheet.rows, marks, strict=True):
+        films[tuple(row[role] for role in ("file", "folder", "site", "reader", *KEYS))].append((row, mark))
+    if len(films) == len(sheet.rows):
+        return  # with one row for each film, the column is about something else
+    sheet.finding_columns = sorted({row["label"] for row in sheet.rows} - {""})
+    sheet.rows = []
+    for rows in films.values():
+        present = tuple(row["label"] for row, mark in rows if mark is Mark.PRESENT)
+        uncertain = tuple(row["label"] for row, mark in rows if mark is Mark.UNCERTAIN)
+        joined = replace(rows[0][0])
+        joined.take(Reading(present, uncertain) if present or uncertain else Reading((NO_FINDING,)))
+        sheet.rows.append(joined)
+
+
+def _restore_long_numbers(sheet: Sheet, names: dict[str, str]) -> None:
+    """Excel saves the id 123456789012 as 1.23E+11, which makes one person of many."""
+    for role in sheet.roles & {"file", *KEYS}:
+        for row in sheet.rows:
+            found = SCIENTIFIC.fullmatch(row[role])
+            if not found:
+                continue
+            decimals, exponent = len(found[1] or ""), int(found[2])
+            if decimals >= exponent:  # every digit is still there
+                row.cells[role] = str(int(Decimal(row[role].replace(",", "."))))
+            elif role in ("file", "patient") or "file" not in sheet.roles:
+                raise HilumError(
+                    f"Line {row.line} of {sheet.name} has {row[role]} under '{names[role]}', a long number that Excel "
+                    "rounded to scientific notation; export the sheet again with that column formatted as text."
+                )
+            else:
+                row.cells[role] = ""
+
+
+def _read_splits(sheet: Sheet, column: str) -> None:
+    written = {row["split"].casefold() for row in sheet.rows}
+    names = split_names(written) | {"calibration": "train", "dev": "val", "": ""}
     odd = [row for row in sheet.rows if known(row["split"]).casefold() not in names]
-    if odd and (given or any(row["split"].casefold() in SPLITS for row in sheet.rows)):
+    if odd and ("split" in sheet.given or written & SPLITS.keys()):
         raise HilumError(
             f"Line {odd[0].line} of {sheet.name} has the split '{odd[0]['split'][:40]}'; "
             "write train, val or test, or pass --column split=none."

@@ -1,4 +1,4 @@
-"""Dealing whole groups into parts, so that each part gets its share of every class and site."""
+"""The stratified group split: groups stay whole, and each part gets its share of every class and site."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -24,18 +24,19 @@ def stratified_group_split(
     # Large groups first, each to the part that is furthest behind; the small ones then even things out.
     shuffled = random.permutation(len(contents))
     order = shuffled[np.argsort(-np.bincount(members)[shuffled], kind="stable")].tolist()
-    owed: dict[Cell, list[float]] = defaultdict(lambda: [0.0] * len(shares))
+    # For each cell, how many images each part lacks of its share of the groups placed so far.
+    shortfall_of: dict[Cell, list[float]] = defaultdict(lambda: [0.0] * len(shares))
     part_of = np.zeros(len(contents), np.int64)
     for group in order:
         needs = [0.0] * len(shares)
         for cell, count in contents[group].items():
-            debts = owed[cell]
+            shortfalls = shortfall_of[cell]
             for part in parts:
-                debts[part] += count * shares[part]
-                needs[part] += debts[part] * count / class_sizes[cell[0]]
+                shortfalls[part] += count * shares[part]
+                needs[part] += shortfalls[part] * count / class_sizes[cell[0]]
         part_of[group] = chosen = max(parts, key=needs.__getitem__)
         for cell, count in contents[group].items():
-            owed[cell][chosen] -= count
+            shortfall_of[cell][chosen] -= count
     _fill_gaps(part_of, members, labels, parts)
     return part_of[members]
 
@@ -44,17 +45,18 @@ def _fill_gaps(part_of: np.ndarray, members: np.ndarray, labels: np.ndarray, par
     """Give a part that lacks a class the smallest group that another part can spare."""
     sizes = np.bincount(members)
     groups, classes = np.unique(np.stack([members, labels]), axis=1)  # each class in each group, once
-    held = np.zeros((max(parts) + 1, labels.max(initial=0) + 1), np.int64)
+    held = np.zeros((max(parts) + 1, labels.max(initial=0) + 1), np.int64)  # groups, by part and class
     np.add.at(held, (part_of[groups], classes), 1)
     for part in parts:
         for label in np.unique(classes):
             if held[part, label]:
                 continue
-            needed = np.bincount(groups, held[part_of[groups], classes] == 1, len(sizes)) > 0
-            offers = groups[classes == label]
-            offers = offers[~needed[offers] | (part_of[offers] > part)]
-            if len(offers):
-                moved = offers[np.lexsort((sizes[offers], needed[offers]))[0]]
+            # A group that is its part's last of some class may only move to an earlier part.
+            is_last = np.bincount(groups, held[part_of[groups], classes] == 1, len(sizes)) > 0
+            movable = groups[classes == label]
+            movable = movable[~is_last[movable] | (part_of[movable] > part)]
+            if len(movable):
+                moved = movable[np.lexsort((sizes[movable], is_last[movable]))[0]]
                 held[part_of[moved], classes[groups == moved]] -= 1
                 held[part, classes[groups == moved]] += 1
                 part_of[moved] = part

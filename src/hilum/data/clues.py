@@ -1,0 +1,189 @@
+"""All that may tell whose film this is: ids in sheets, headers, names and folders, and its study."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import NamedTuple
+
+from hilum.data.listing import Candidate, image_stem, tidy
+from hilum.data.patient_folders import FEW_FILMS, Filed, patient_folders
+from hilum.data.patients import Identity, bare_id, comparable_id, is_placeholder, is_serial, patient_in_name
+from hilum.images import Header
+
+TINY_SET = 3  # this many films may well be all of one patient
+MINORITY_SEX = 0.2  # beyond this share, the other sex is no slip of the pen
+PATIENTS_SHARING_A_COUNTER = 3
+
+# Ways to take an id from the start of a file's name, such as `A17_2` or `A-17-2`.
+NAME_CONVENTIONS: tuple[Callable[[str], str], ...] = (
+    lambda stem: stem.partition("_")[0],
+    lambda stem: re.sub(r"[-_ ][^-_ ]*$", "", stem),
+)
+
+
+class Origin(IntEnum):
+    """Where an id was found, the most trusted first."""
+
+    SHEET = 0
+    HEADER = 1
+    NAME = 2
+    FOLDER = 3
+
+
+class PatientId(NamedTuple):
+    origin: Origin
+    text: str  # in lower case
+
+
+class Visit(NamedTuple):
+    role: str  # study or accession
+    text: str  # in lower case
+
+
+@dataclass(eq=False)
+class Clues:
+    """One film's clues."""
+
+    source: int
+    stem: str
+    label: str
+    sex: str
+    site: str  # as stated, else the name of its DATA
+    issuer: str
+    instance: str
+    folders: tuple[str, ...]
+    ids: list[PatientId]
+    visits: list[Visit]
+    aliases: list[Identity] = field(default_factory=list)  # by which a later evaluation knows the patient
+    has_image_id: bool = False  # its "patient id" only numbers the image
+
+    def stated_ids(self) -> list[PatientId]:
+        return [one for one in self.ids if one.origin is not Origin.FOLDER]
+
+
+def gather(candidate: Candidate, header: Header, stated_site: str, site: str, sex: str, off: set[str]) -> Clues:
+    rows = [candidate, *candidate.other_rows]
+    ids = []
+    if "patient" not in off:
+        written = [(Origin.SHEET, row.facts.get("patient", "")) for row in rows]
+        written += [(Origin.HEADER, header.patient), (Origin.NAME, patient_in_name(candidate.entry.parts))]
+        ids = [PatientId(origin, text.casefold()) for origin, text in written if not is_placeholder(text)]
+    visits = []
+    for role in ("study", "accession"):
+        texts = [getattr(header, role), *(row.facts.get(role, "") for row in rows)]
+        visits += [Visit(role, text.casefold()) for text in texts if not is_placeholder(text)]
+    aliases = [Identity(one.text, stated_site.casefold()) for one in ids]
+    aliases += [Identity(one.text, header.site.casefold()) for one in ids if one.origin is Origin.HEADER]
+    issuer = getattr(header, "issuer", "")
+    return Clues(
+        source=candidate.source,
+        stem=image_stem(candidate.entry.parts[-1]).casefold(),
+        label=candidate.label,
+        sex=sex,
+        site=site,
+        issuer="" if is_placeholder(issuer) else issuer,
+        instance=header.instance,
+        folders=() if "patient" in off else tuple(tidy(folder).casefold() for folder in candidate.folders),
+        ids=list(dict.fromkeys(ids)),
+        visits=list(dict.fromkeys(visits)),
+        aliases=list(dict.fromkeys(aliases)),
+    )
+
+
+def sift(films: list[Clues]) -> None:
+    """Drop what only looks like an id, and add what each DATA's names and folders imply."""
+    by_source = defaultdict(list)
+    for film in films:
+        by_source[film.source].append(film)
+    for source in by_source.values():
+        _drop_constant_ids(source)
+        _drop_image_ids(source)
+        _follow_name_convention(source)
+        _add_patient_folders(source)
+        _drop_constant_visits(source)
+        for film in source:
+            if not film.ids:  # a study's UID is unique everywhere, so it too gives the patient away
+                film.aliases += [Identity(text) for role, text in film.visits if role == "study" and "." in text]
+
+
+def _drop_constant_ids(films: list[Clues]) -> None:
+    """An anonymiser may give everyone one id. An id that merely has many films is a patient."""
+    holders = defaultdict(list)
+    for film in films:
+        for one in film.ids:
+            holders[one].append(film)
+    for one, having in holders.items():
+        sexes = Counter(film.sex for film in having)
+        both_sexes = len(having) > FEW_FILMS and min(sexes["M"], sexes["F"]) > MINORITY_SEX * len(having)
+        if both_sexes or _is_everyone(having, films):
+            for film in having:
+                film.ids.remove(one)
+                film.aliases = [alias for alias in film.aliases if alias.id != one.text]
+
+
+def _is_everyone(having: list[Clues], films: list[Clues]) -> bool:
+    if len(having) < len(films):
+        return False
+    return len(films) > FEW_FILMS or (len(films) > TINY_SET and len({film.label for film in films}) > 1)
+
+
+def _drop_image_ids(films: list[Clues]) -> None:
+    """Ids that never recur and are the files' own names, as in RSNA's set, say nothing about patients."""
+    for origin in (Origin.SHEET, Origin.HEADER):
+        pairs = [(film, one) for film in films for one in film.ids if one.origin is origin]
+        recur = len({one.text for _, one in pairs}) < len(pairs)
+        if len(pairs) > 1 and not recur and all(one.text in (film.stem, film.instance) for film, one in pairs):
+            for film, one in pairs:
+                film.ids.remove(one)
+                film.has_image_id = True
+
+
+def _follow_name_convention(films: list[Clues]) -> None:
+    """Where the files' names start with the sheet's ids, a name fills in for a blank cell."""
+    in_sheet = {film: comparable_id(film.ids[0].text) for film in films if _has(film, Origin.SHEET)}
+    for id_in in NAME_CONVENTIONS:
+        following = {film for film, id in in_sheet.items() if comparable_id(id_in(film.stem)) == id}
+        if len(following) <= len(in_sheet) / 2:
+            continue
+        for film in films:
+            if film in following:  # the rest of such a name is no id, though Open-i's looks like Kermany's
+                film.ids = [one for one in film.ids if one.origin is not Origin.NAME or one.text not in film.stem[1:]]
+            elif film not in in_sheet and re.search(r"\d", text := id_in(film.stem)):
+                _add(film, PatientId(Origin.NAME, text))
+        return
+
+
+def _add_patient_folders(films: list[Clues]) -> None:
+    filed = [Filed(film.label, film.folders, frozenset(bare_id(one.text) for one in film.ids)) for film in films]
+    for row, folder in patient_folders(filed):
+        _add(films[row], PatientId(Origin.FOLDER, folder))
+
+
+def _drop_constant_visits(films: list[Clues]) -> None:
+    """A study or accession number links nothing if an anonymiser fixed it, or if it counts each patient's visits."""
+    holders = defaultdict(list)
+    for film in films:
+        for visit in film.visits:
+            holders[visit].append(film)
+    counters = set()
+    for visit, having in holders.items():
+        patients = {comparable_id(film.ids[0].text) for film in having if film.ids}
+        if is_serial(visit.text) and len(patients) >= PATIENTS_SHARING_A_COUNTER:
+            counters.add(visit.role)
+    for visit, having in holders.items():
+        is_counter = visit.role in counters and is_serial(visit.text)
+        if is_counter or len(having) > FEW_FILMS or _is_everyone(having, films):
+            for film in having:
+                film.visits.remove(visit)
+
+
+def _has(film: Clues, origin: Origin) -> bool:
+    return any(one.origin is origin for one in film.ids)
+
+
+def _add(film: Clues, one: PatientId) -> None:
+    if not film.ids:
+        film.aliases.insert(0, Identity(one.text))
+    film.ids.append(one)

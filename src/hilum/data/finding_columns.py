@@ -1,0 +1,85 @@
+"""Sheets with a column for each finding, whose cells say present, absent or uncertain."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from hilum.data.labels import NO_FINDING, is_no_finding, is_unlabelled, label_key
+
+
+class Mark(Enum):
+    PRESENT = auto()
+    ABSENT = auto()
+    UNCERTAIN = auto()
+    BLANK = auto()
+
+
+MARKS = {
+    **dict.fromkeys(("1", "yes", "y", "true", "present", "positive", "pos", "x", "+"), Mark.PRESENT),
+    **dict.fromkeys(("0", "no", "n", "false", "absent", "negative", "neg", "-"), Mark.ABSENT),
+    **dict.fromkeys(("-1", "uncertain", "unsure", "u", "na"), Mark.UNCERTAIN),
+    "": Mark.BLANK,
+}
+# Numbers about the row, which are all 0 or 1 in a small enough sheet.
+BOOKKEEPING = {"", "index", "id", "class id", "fold", "unnamed: 0"}
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a row says. A finding that it does not mention is absent."""
+
+    present: tuple[str, ...] = ()
+    uncertain: tuple[str, ...] = ()
+
+
+def mark_of(cell: str) -> Mark | None:
+    """None for a cell that is no verdict."""
+    return MARKS.get(label_key(cell), Mark.UNCERTAIN if is_unlabelled(cell) else None)
+
+
+def find_finding_columns(header: Sequence[str], rows: list[list[str]], taken: Collection[int]) -> list[int]:
+    """The columns without a role that hold nothing but verdicts."""
+    free = [index for index, name in enumerate(header) if index not in taken and label_key(name) not in BOOKKEEPING]
+    return [index for index in free if all(map(mark_of, {row[index] for row in rows}))]
+
+
+def first_odd_row(rows: list[list[str]], index: int) -> int | None:
+    """The first row without a verdict, in a column that otherwise holds verdicts."""
+    odd = [number for number, row in enumerate(rows) if mark_of(row[index]) is None]
+    verdicts = sum(mark_of(row[index]) in (Mark.PRESENT, Mark.ABSENT) for row in rows)
+    few_odd = len(odd) <= max(1, verdicts / 20)
+    return odd[0] if odd and verdicts > len(odd) and few_odd else None
+
+
+def read_findings(header: Sequence[str], rows: list[list[str]], columns: list[int]) -> list[Reading | None]:
+    """Each row's reading, or None where it has not been filled in."""
+    names = [header[index].replace("|", "/") for index in columns]
+    marks = [[mark_of(row[index]) for index in columns] for row in rows]
+    blank_is_absent = _blank_is_absent(marks)
+    normal = next((name for name in names if is_no_finding(name)), NO_FINDING)
+    readings: list[Reading | None] = []
+    for row in marks:
+        verdicts = dict(zip(names, row, strict=True))
+        present = tuple(name for name, mark in verdicts.items() if mark is Mark.PRESENT)
+        uncertain = tuple(name for name, mark in verdicts.items() if mark is Mark.UNCERTAIN and name != normal)
+        if set(row) == {Mark.BLANK} and not blank_is_absent:
+            readings.append(None)
+        elif present or uncertain or verdicts.get(normal, Mark.BLANK) is not Mark.BLANK:
+            readings.append(Reading(present, uncertain))
+        else:
+            readings.append(Reading((normal,)))
+    return readings
+
+
+def leaves_absent_blank(rows: list[list[str]], columns: list[int]) -> bool:
+    """Whether these columns follow CheXpert, where a blank is a finding that the report does not mention."""
+    marks = [{mark_of(row[index]) for index in columns} for row in rows]
+    return sum(Mark.BLANK in row for row in marks) > len(rows) / 2 and any(Mark.PRESENT in row for row in marks)
+
+
+def _blank_is_absent(marks: list[list[Mark | None]]) -> bool:
+    """False for a sheet that spells out every 0 and 1, where a wholly blank row is one that nobody has read."""
+    kinds = {frozenset(row) for row in marks}
+    used = frozenset().union(*kinds)
+    partly_blank = any(Mark.BLANK in row and len(row) > 1 for row in kinds)
+    return partly_blank or Mark.UNCERTAIN in used or Mark.ABSENT not in used

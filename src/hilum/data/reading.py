@@ -1,0 +1,134 @@
+"""The chosen files to a Dataset: decode each, then find patients and near-copies."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hilum.data import copies
+from hilum.data.clues import Clues, gather
+from hilum.data.dataset import Dataset
+from hilum.data.decode import Decoded, decode_all
+from hilum.data.facts import OTHER_MODALITIES, merged_facts
+from hilum.data.findings import Findings
+from hilum.data.grouping import find_patients
+from hilum.data.listing import Candidate, Listing
+from hilum.data.non_films import OWN_PICTURE
+from hilum.data.patients import is_placeholder
+from hilum.data.sites import one_spelling
+from hilum.errors import Unreadable
+from hilum.images import read_header
+from hilum.stack import Stack
+
+CONFLICT = "a copy of it has another label"
+
+
+@dataclass
+class _Films:
+    """Those decoded so far, row by row."""
+
+    pixels: Stack
+    candidates: list[Candidate] = field(default_factory=list)
+    rows: list[dict[str, Any]] = field(default_factory=list)
+    signatures: list[np.ndarray] = field(default_factory=list)
+    clues: list[Clues] = field(default_factory=list)
+
+    def add(self, candidate: Candidate, decoded: Decoded, source_name: str, off: set[str]) -> None:
+        film = decoded.film
+        header = replace(film.header, **{role: "" for role in off if hasattr(film.header, role)})
+        facts = merged_facts({role: text for role, text in candidate.facts.items() if role not in off}, header)
+        stated_site = str(facts["site"])
+        if source_name and is_placeholder(stated_site) and "site" not in off:
+            facts["site"] = source_name
+        self.rows.append(
+            {
+                "file": candidate.entry.name,
+                "label": candidate.label,
+                "split": "" if "split" in off else candidate.facts.get("split", ""),
+                **facts,
+                "width": film.width,
+                "height": film.height,
+                "bytes": decoded.bytes,
+                "synthetic": film.synthetic,
+                "digest": decoded.digest,
+            }
+        )
+        self.candidates.append(candidate)
+        self.clues.append(gather(candidate, header, stated_site, str(facts["site"]), str(facts["sex"]), off))
+        self.pixels.extend(film.pixels[None])
+        self.signatures.append(copies.signature(film.pixels))
+
+
+def read_listing(listing: Listing, side: int, off: set[str], findings: Findings | None) -> Dataset:
+    """The data set still lacks its `classes`. `off` holds the roles that the user turned off."""
+    films = _Films(Stack((side, side)))
+    places = set()
+    # Shallow files first, so that of a folder nested in itself the inner copy is the one left out.
+    candidates = sorted(listing.candidates, key=lambda candidate: len(candidate.entry.parts))
+    sources = [candidate.entry.source for candidate in candidates]
+    for candidate, decoded in zip(candidates, decode_all(sources, side), strict=True):
+        if isinstance(decoded, Unreadable):
+            _skip_unreadable(listing, candidate, str(decoded))
+            continue
+        place = (candidate.source, candidate.place, decoded.digest)
+        if candidate.place and place in places:
+            listing.skip(candidate, "in a second copy of the folder", "ignored")
+            continue
+        places.add(place)
+        films.add(candidate, decoded, listing.site_names[candidate.source] if listing.site_names else "", off)
+    if not films.rows:
+        empty = pd.DataFrame({"label": []})
+        return Dataset(empty, films.pixels, [], listing.skipped, [], [], [], [], np.empty((0, copies.LENGTH)), [])
+    return _grouped(films, listing, findings.targets(films.candidates) if findings else None)
+
+
+def _skip_unreadable(listing: Listing, candidate: Candidate, reason: str) -> None:
+    if reason == OWN_PICTURE:
+        listing.ignore(candidate.entry, reason)
+    elif read_header(candidate.entry.source).modality in OTHER_MODALITIES:
+        listing.skip(candidate, reason)  # a CT slice is sound, and was never a film to score
+    else:
+        listing.skip(candidate, reason, "unusable")
+
+
+def _grouped(films: _Films, listing: Listing, targets: np.ndarray | None) -> Dataset:
+    table, signatures = pd.DataFrame(films.rows), np.stack(films.signatures)
+    patients = find_patients(films.clues)
+    copy_set = copies.linked(copies.copy_sets(signatures), pd.factorize(table["digest"])[0])
+    table.insert(2, "patient", [f"P{number + 1:05d}" for number in patients.numbers])
+    table.insert(3, "patient_key", patients.keys)
+    table.insert(4, "group", copies.linked(patients.numbers, copy_set))
+    table["site"] = one_spelling(table["site"])
+    table["grouped_by"] = patients.grouped_by
+
+    copied = np.bincount(copy_set)[copy_set] > 1
+    # Of findings, an unknown one contradicts nothing.
+    labels = table[["label"]] if targets is None else pd.DataFrame(targets)
+    conflicting = (labels.groupby(copy_set).nunique() > 1).any(axis=1).to_numpy()[copy_set]
+    supplied = table["split"].where((table["split"] != "") & ~conflicting)
+    leaking = (supplied.groupby(table["group"]).transform("nunique") > 1).to_numpy() & ~conflicting
+    dataset = Dataset(
+        table=table,
+        pixels=films.pixels,
+        classes=[],
+        skipped=listing.skipped,
+        duplicates=_files_by(table, copy_set, copied),
+        conflicts=_files_by(table, copy_set, conflicting),
+        leaks=_files_by(table, table["group"].to_numpy(), leaking),
+        notes=[*listing.notes, *patients.notes],
+        signatures=signatures,
+        aliases=patients.aliases,
+        targets=targets,
+    ).without(conflicting, CONFLICT)
+    if dataset.grouping:
+        dataset.notes.append(dataset.grouping)
+    return dataset
+
+
+def _files_by(table: pd.DataFrame, codes: np.ndarray, mask: np.ndarray) -> list[list[str]]:
+    sets = defaultdict(list)
+    for code, file in zip(codes[mask], table["file"][mask], strict=True):
+        sets[code].append(file)
+    return list(sets.values())

@@ -1,0 +1,151 @@
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from images.samples import put
+
+from hilum.data import load_dataset, plan_splits
+from hilum.errors import HilumError
+
+NAMES = ["Edema", "Mass", "Pleural Effusion"]
+TRUTH = [[], [], ["Edema"], ["Mass"], ["Mass", "Edema"], ["Pleural Effusion", "Edema"], NAMES[1:], NAMES[2:]]
+TARGETS = [[float(name in present) for name in NAMES] for present in TRUTH]
+NAN = float("nan")
+
+
+def cells(write):
+    return [{"image_id": f"f{n}", "labels": write(present or ["No Finding"])} for n, present in enumerate(TRUTH)]
+
+
+def columns(yes, no):
+    return [{"file": f"f{n}"} | {name: yes if name in has else no for name in NAMES} for n, has in enumerate(TRUTH)]
+
+
+def readers():
+    """Two readers are right, and the third sees a mass on every film."""
+    return [
+        {"image_id": f"f{n}", "class_name": name, "rad_id": reader}
+        for n, present in enumerate(TRUTH)
+        for reader in ("R1", "R2", "R3")
+        for name in (["Mass", "Mass"] if reader == "R3" else present or ["No Finding"])
+    ]
+
+
+FORMS = {
+    "bars": cells("|".join),
+    "semicolons": cells("; ".join),
+    "a list as text": cells(str),
+    "a list": cells(list),
+    "a row each": [{"file": f"f{n}", "label": name} for n, has in enumerate(TRUTH) for name in has or ["No Finding"]],
+    "a row each, absent too": [
+        {"file": f"f{n}", "finding": name, "present": name in has} for n, has in enumerate(TRUTH) for name in NAMES
+    ],
+    "readers": readers(),
+    "columns": columns(1, 0),
+    "columns with blanks": columns("1.0", ""),
+    "readers' columns": [*columns("YES", "NO"), *columns("YES", "NO"), *columns("NO", "YES")],
+    "study folders": [
+        {"subject_id": 900 + n, "study_id": 50000 + n} | {name: float(name in has) for name in NAMES}
+        for n, has in enumerate(TRUTH)
+    ],
+}
+
+
+@pytest.fixture(scope="module")
+def load(tmp_path_factory):
+    root = put(tmp_path_factory.mktemp("films"), {f"p{900 + n}/s{50000 + n}/f{n}.png": n for n in range(len(TRUTH))})
+    return lambda rows, **options: load_dataset(pd.DataFrame(rows), images=root, side=64, **options)
+
+
+def labels(dataset):
+    return {Path(row.file).stem: row.label for row in dataset.table.itertuples()}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_gives_the_same(load, form):
+    dataset = load(FORMS[form], findings="all")
+    assert (dataset.classes, dataset.targets.tolist(), dataset.targets.dtype) == (NAMES, TARGETS, np.float32)
+    assert list(dataset.table["label"]) == ["|".join(sorted(present)) or "No Finding" for present in TRUTH]
+    assert dataset.fingerprint == load(FORMS["bars"], findings="all").fingerprint
+    assert all(item.kind == "ignored" for item in dataset.skipped)
+
+    two = load(FORMS[form], classes="Edema,Mass,No Finding")
+    assert two.targets is None
+    assert list(labels(two).values()) == ["No Finding", "No Finding", "Edema", "Mass", "Edema", "Mass"]
+    assert [Path(item.file).stem for item in two.skipped if item.kind == "excluded"] == ["f4", "f7"]
+    with pytest.raises(HilumError, match=r"3 of 8 images have several findings.*--findings"):
+        load(FORMS[form])
+
+
+def test_findings_are_picked_ordered_and_renamed(load):
+    dataset = load(FORMS["bars"], findings=["pleural_effusion", "normal", "Any=Mass|Edema"])
+    assert dataset.classes == ["pleural_effusion", "Any"]
+    assert dataset.targets.tolist() == [[row[2], max(row[:2])] for row in TARGETS]
+    with pytest.raises(HilumError, match=r"'Hernia'.*'Edema', 'Mass'"):
+        load(FORMS["bars"], findings="Mass,Hernia")
+    assert np.isnan(load(FORMS["bars"], findings="Mass,Hernia", allow_absent=True).targets[:, 1]).all()
+    with pytest.raises(HilumError, match="only one"):
+        load(FORMS["bars"], findings="Mass", classes="Mass,Edema")
+
+
+CHEXPERT = [
+    {"Path": f"f{n}.png", "Frontal/Lateral": "Frontal", "No Finding": normal, "Edema": edema, "Mass": mass}
+    for n, (normal, edema, mass) in enumerate([(1, "", ""), ("", -1, 1), ("", 1, -1), ("", 0, -1), ("", "", 1)])
+]
+
+
+def test_uncertain_labels(load):
+    dataset = load(CHEXPERT, findings="all")
+    np.testing.assert_array_equal(dataset.targets, [[0, 0], [NAN, 1], [1, NAN], [0, NAN], [0, 1]])
+    assert replace(dataset, targets=np.nan_to_num(dataset.targets)).fingerprint != dataset.fingerprint
+    np.testing.assert_array_equal(dataset.without([1, 1, 0, 0, 1], "x").targets, [[1, NAN], [0, NAN]])
+    assert labels(load(CHEXPERT, classes="Edema,No Finding")) == {"f0": "No Finding", "f2": "Edema"}
+    assert labels(load(CHEXPERT, classes="Edema,rest=*")) == {"f0": "rest", "f2": "Edema", "f3": "rest", "f4": "rest"}
+    assert labels(load(CHEXPERT, columns={"label": "Edema"})) == {"f0": "0", "f2": "1", "f3": "0", "f4": "0"}
+
+
+def test_tied_readers_leave_a_finding_unknown(load):
+    said = [("f0", "A", "Mass"), ("f0", "B", "normal"), ("f1", "A", "Mass"), ("f1", "B", "Mass")]
+    dataset = load([{"file": file, "reader": reader, "label": label} for file, reader, label in said], findings="all")
+    np.testing.assert_array_equal(dataset.targets, [[NAN], [1]])
+
+
+def test_one_hot_columns_are_classes_and_an_unread_row_has_no_label(load):
+    marks = [(1, 0), (0, 1), ("", ""), (0, 0)]
+    rows = [{"filename": f"f{n}", "normal": normal, "typical": typical} for n, (normal, typical) in enumerate(marks)]
+    assert labels(load(rows)) == {"f0": "normal", "f1": "typical"}
+
+
+def test_a_slip_in_a_findings_column_is_named(load):
+    rows = columns(1, 0)
+    rows[3]["Mass"] = "maybe"
+    with pytest.raises(HilumError, match=r"'maybe' under 'Mass'"):
+        load(rows, findings="all")
+
+
+def test_a_finding_that_one_site_never_mentions_is_unknown_there(tmp_path):
+    put(tmp_path, {"a/Mass/0.png": 0, "b/Edema/1.png": 1, "b/notes/x.pdf": "", "c/normal/2.png": 2})
+    dataset = load_dataset([tmp_path / name for name in "abc"], findings="all", side=64)
+    np.testing.assert_array_equal(dataset.targets, [[NAN, 1], [1, NAN], [0, 0]])
+
+
+def test_with_findings(load):
+    dataset = load(FORMS["bars"], findings="all").with_findings(["Hernia", "pleural_effusion", "Edema"])
+    np.testing.assert_array_equal(dataset.targets, [[NAN, row[2], row[0]] for row in TARGETS])
+    assert list(dataset.table["label"][3:6]) == ["No Finding", "Edema", "pleural_effusion|Edema"]
+    with pytest.raises(HilumError, match="Every finding is too rare"):
+        dataset.without_rare_findings()
+
+
+def test_rare_findings_are_spread_over_the_folds_or_dropped(tmp_path):
+    written = ["Hernia|Mass"] * 5 + ["Fibrosis"] + ["Mass"] * 10 + ["No Finding"] * 14
+    frame = pd.DataFrame({"file": [f"{n}.png" for n in range(30)], "label": written})
+    images = put(tmp_path, {f"{n}.png": n for n in range(30)})
+    dataset = load_dataset(frame, images=images, findings="all", side=64)
+    plan = plan_splits(dataset, folds=None, seed=0)
+    assert [dataset.targets[fold.test, 1:].sum(0).tolist() for fold in plan.folds] == [[1, 3]] * 5
+    common = dataset.without_rare_findings()
+    assert (common.classes, common.targets.shape, len(dataset.notes)) == (["Mass"], (30, 1), len(common.notes) - 1)
+    assert "Fibrosis (1 with, 29 without), Hernia (5 with, 25 without)" in common.notes[-1]
