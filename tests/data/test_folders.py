@@ -183,6 +183,8 @@ def test_montgomery_and_shenzhen_as_downloaded(tmp_path):
     assert [item.kind for item in dataset.skipped] == ["ignored"] * 5
     both = load(tmp_path / "both", ["CHNCXR_0001_0.png", "CHNCXR_0001_0_mask.png", "MCUCXR_0002_1.png"])
     assert placed(both) == {("Shenzhen", "", "normal"), ("Montgomery", "", "tuberculosis")}
+    outlines = {"CXR_png/CHNCXR_0001_0.png": 0, "CXR_png/CHNCXR_0002_1.png": 1, "roi.csv": "patientId,x\n1,25\n"}
+    assert load(tmp_path / "outlines", outlines).classes == ["normal", "tuberculosis"]
     assert load(tmp_path / "sorted", ["well/CHNCXR_0001_0.png", "TB/CHNCXR_0002_1.png"]).classes == ["TB", "well"]
 
 

@@ -55,6 +55,16 @@ def test_encodings_and_gzip(tmp_path, encoding, name, pack):
     assert load_dataset(tmp_path, side=64).classes == ["neumonía", "sano"]
 
 
+@pytest.mark.parametrize("label", ["−1.5", "€", "≥2 ✓", "肺炎"])
+def test_utf8_is_never_taken_for_another_encoding(tmp_path, label):
+    assert labelled(tmp_path, [label, "1.0"]) == [label, "1.0"]
+
+
+def test_gaps_in_a_label_column_are_not_negatives(tmp_path):
+    sheet = "file,outcome,smoker\n0.png,1,\n1.png,0,\n2.png,,1\n"
+    assert [label for _, label, _ in rows(load(tmp_path, sheet, columns={"label": "outcome"}))] == ["1", "0"]
+
+
 def labelled(root, labels, **options):
     sheet = "file,label\n" + "".join(f"{n}.png,{label}\n" for n, label in enumerate(labels))
     return list(load(root, sheet, {f"{n}.png": n for n in range(len(labels))}, **options).table["label"])
@@ -66,6 +76,7 @@ def labelled(root, labels, **options):
         (["1", "1.0", "1.0", "0", "#N/A", "?", "-"], None, ["1", "1", "1", "0"]),
         (["1.0", "0.0"], None, ["1.0", "0.0"]),
         (["1.0", "0.0"], "1,0", ["1", "0"]),
+        (["Pneumonia; viral", "Pneumonia; TB"], None, ["Pneumonia; viral", "Pneumonia; TB"]),
         (["+", "-"], None, ["+", "-"]),
         (["COVID-19", "todo", "Unknown", "SARS"], "covid=COVID-19*,other=*", ["covid", "other"]),
         (["a", "Unknown"], "a,Unknown", ["a", "Unknown"]),
@@ -181,6 +192,7 @@ HOSPITALS = {
     "sheet",
     [
         "Accession No,diagnosis\nACC1,b\nACC0,a\nACC9,a\n",
+        "patient,hospital,diagnosis\n1,north,a\n1.0,south,b\n",
         "patient,hospital,diagnosis\n0001,north,a\n0001,south,b\n",
         "file,patient,site,diagnosis\nIM000001,0001,North,a\nIM000001,0001,South,b\n",
     ],

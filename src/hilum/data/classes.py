@@ -30,7 +30,7 @@ class Rule:
         """A merging rule also matches one step of `Pneumonia/Viral/COVID-19` or `COVID-19, ARDS`."""
         if not self.merges:
             return key in self.patterns
-        texts = [key, *(part.strip() for part in re.split("[/,]", key))]
+        texts = [key, *(part.strip() for part in re.split("[/,;]", key))]
         return any(text == pattern or fnmatchcase(text, pattern) for text in texts for pattern in self.patterns)
 
 

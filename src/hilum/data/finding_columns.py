@@ -71,10 +71,12 @@ def read_findings(header: Sequence[str], rows: list[list[str]], columns: list[in
     return readings
 
 
-def leaves_absent_blank(rows: list[list[str]], columns: list[int]) -> bool:
-    """Whether these columns follow CheXpert, where a blank is a finding that the report does not mention."""
-    marks = [{mark_of(row[index]) for index in columns} for row in rows]
-    return sum(Mark.BLANK in row for row in marks) > len(rows) / 2 and any(Mark.PRESENT in row for row in marks)
+def follows_chexpert(header: Sequence[str], rows: list[list[str]], columns: list[int]) -> bool:
+    """Whether a blank in these columns is a finding that the report does not mention, rather than a gap."""
+    written = [{label_key(row[index]) for index in columns} for row in rows]
+    mostly_with_blanks = sum("" in row for row in written) > len(rows) / 2
+    has_normal = len(columns) > 1 and any(is_no_finding(header[index]) for index in columns)
+    return mostly_with_blanks and (has_normal or {"1", "0", "-1"} <= set[str]().union(*written))
 
 
 def _blank_is_absent(marks: list[list[Mark | None]]) -> bool:

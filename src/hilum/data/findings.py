@@ -48,7 +48,7 @@ def label_of(present: Iterable[str]) -> str:
 
 def choose_findings(listing: Listing, spec: Spec, allow_absent: bool) -> Findings:
     """`allow_absent` lets a chosen finding be one that the data never mentions."""
-    mentioned = defaultdict(list)
+    mentioned: dict[int, list[str]] = defaultdict(list)
     for film in listing.candidates:
         if not film.is_stray:
             mentioned[film.source] += [*findings_in(film.label), *film.uncertain]

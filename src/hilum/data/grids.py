@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import math
 import re
 import warnings
 import zlib
@@ -21,7 +22,8 @@ from hilum.images import limits
 from hilum.images.sources import read_bytes
 
 SHEET_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".ods", ".csv.gz", ".tsv.gz", ".txt.gz")
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # those that Excel writes
+# Those that Excel writes. Nearly any bytes are valid Windows-1252, so it comes last.
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 HEADER_WITHIN = 30  # rows
 HEADER_ROLES = 2  # a row that names this many roles is surely the header
 # COVIDx: `patient file label [source]`, where the patient and the file may hold spaces.
@@ -67,10 +69,11 @@ def file_grids(path: Path, columns: Mapping[str, str]) -> list[Grid]:
 def text_of(name: str, data: bytes) -> str:
     if data.startswith(b"\x1f\x8b"):
         data = _unpacked(name, data)
-    match = charset_normalizer.from_bytes(data, cp_isolation=ENCODINGS).best()
-    if match is None:
+    # Sheets are full of symbols, so no reading is refused, or preferred, for how much it looks like prose.
+    matches = charset_normalizer.from_bytes(data, cp_isolation=ENCODINGS, threshold=math.inf)
+    if not matches:
         raise HilumError(f"{name} is not UTF-8, UTF-16 or Windows-1252 text; save it as 'CSV UTF-8' or as xlsx.")
-    return str(match)
+    return str(min(matches, key=lambda match: ENCODINGS.index(match.encoding)))
 
 
 def _unpacked(name: str, data: bytes) -> bytes:

@@ -108,7 +108,8 @@ def _holders(films: list[Clues]) -> dict[tuple[Hashable, ...], dict[_Scope, list
 def _same_people(holders: dict[tuple[Hashable, ...], dict[_Scope, list[int]]]) -> Iterator[list[int]]:
     """Sets of rows that are one person. An id parts only between two issuers, or as a serial between two sites."""
     for scopes in holders.values():
-        by_issuer, by_site = defaultdict(list), defaultdict(list)
+        by_issuer: dict[str, list[int]] = defaultdict(list)
+        by_site: dict[str, list[int]] = defaultdict(list)
         for scope, rows in scopes.items():
             by_issuer[scope.issuer] += rows
             by_site[scope.site] += rows

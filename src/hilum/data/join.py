@@ -38,7 +38,7 @@ def list_sheet(sheet: Sheet, home: Path, images: Path | None) -> Listing:
     matches = finder.find("file") if "file" in sheet.roles else _by_key(sheet, finder, listing)
     if not any(matches):
         keys = " or ".join(KEY_NAMES[key] for key in KEYS if key in sheet.roles)
-        how = "by name" if "file" in sheet.roles else f"by {keys} (leading zeros count)"
+        how = "by name" if "file" in sheet.roles else f"by {keys}"
         raise HilumError(
             f"No row of {sheet.name} matches a file in {finder.root} {how}; "
             "give the images' folder with --images DIR, or the right column with --column file=NAME."
@@ -94,11 +94,14 @@ def _by_key(sheet: Sheet, finder: FileFinder, listing: Listing) -> Matches:
         return named  # as in MIMIC-CXR-JPG, where there are no headers to read
     headers = _headers(entries)
     for key in keys:
-        files = defaultdict(list)
+        files, respelt = defaultdict(list), defaultdict(list)
         for entry, header in headers.items():
             if value := getattr(header, key).casefold():
                 files[value].append(entry)
-        matches = [files.get(row[key].casefold(), []) for row in sheet.rows]
+                if key in ("patient", "accession"):  # numbers, from which Excel takes the leading zeros
+                    respelt[comparable_id(value)].append(entry)
+        respelt.pop("", None)
+        matches = [files.get(row[key].casefold()) or respelt.get(comparable_id(row[key]), []) for row in sheet.rows]
         if any(matches):
             return _checked(sheet, key, matches, headers, listing)
         if named := _by_names(sheet, [key], finder, listing):

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import lru_cache
 
 from hilum.data.listing import tidy
@@ -46,15 +46,25 @@ def findings_in(label: str) -> list[str]:
     return [part.strip() for part in label.split("|") if part.strip()]
 
 
-def with_bars(cell: str, commas_separate: bool) -> str:
-    """A cell that lists findings, such as `['a', 'b']` or `a; b`, as `a|b`."""
+def with_bars(cells: Collection[str], are_findings: bool) -> dict[str, str]:
+    """For each cell of a label column, its findings joined by `|`: `['a', 'b']` and `a; b` become `a|b`."""
+    whole = set(map(label_key, cells)) - {""}
+    # `Pneumonia; viral` may be one class's name, unless one of its parts is also a label on its own.
+    has_lists = any(label_key(part) in whole for cell in cells if ";" in cell for part in cell.split(";"))
+    separators = ";" if has_lists else ""
+    if are_findings:
+        separators = ";,"
+    return {cell: _with_bars(cell, separators) for cell in cells}
+
+
+def _with_bars(cell: str, separators: str) -> str:
     if IN_BRACKETS.fullmatch(cell):
         quoted = [single or double for single, double in QUOTED.findall(cell)]
         items = quoted or cell[1:-1].split(",")
         return "|".join(item.strip() for item in items if item.strip()) or NO_FINDING
-    if WHOLE_NUMBER.fullmatch(cell):
+    if not separators or WHOLE_NUMBER.fullmatch(cell):
         return cell
-    items = re.split("[;,]" if commas_separate else ";", cell)
+    items = re.split(f"[{separators}]", cell)
     return "|".join(item.strip() for item in items if item.strip())
 
 

@@ -43,14 +43,14 @@ def load_dataset(
         images=Path(images).expanduser() if images else None,
         named=labels_named(classes) | labels_named(findings),
         has_classes=bool(labels_named(classes)),
-        has_findings=findings is not None,
+        has_findings=bool(labels_named(findings)),
         several_sources=len(sources) > 1,
     )
     if options.has_classes and options.has_findings:
         raise HilumError("--classes gives each image one class, and --findings several findings; give only one.")
     listing = list_sources(sources, options)
     merge_rows(listing, options.named)
-    if findings is not None:
+    if findings is not None and options.has_findings:
         return _with_findings(listing, findings, options, side, allow_absent)
     return _with_classes(listing, classes, options, side, min_classes, allow_absent)
 

@@ -67,7 +67,7 @@ def _merge(film: Candidate, rows: list[Candidate], listing: Listing) -> None:
 def _vote(film: Candidate, readings: list[list[Candidate]]) -> None:
     """A finding is present if most readers who were sure about it found it, and uncertain if they are tied."""
     found, unsure = Counter[str](), Counter[str]()
-    spelling = {}
+    spelling: dict[str, str] = {}
     for rows in readings:
         present = _findings(rows)
         uncertain = {label_key(name): name for row in rows for name in row.uncertain if label_key(name) not in present}

@@ -16,6 +16,7 @@ from hilum.images.sources import Entry, list_files, read_bytes
 
 Parts = tuple[str, ...]
 ANYWHERE = ""  # in place of a folder's name
+FEW_NAMESAKES = 8  # files of one name, which are quicker to index again than to remember
 ABSOLUTE_PARTS = 3  # how much of a path outside the images' folder is taken to describe the film
 # What surrounds an id in a folder's name, or in the sheet: MIMIC-CXR's `s50414267` and SIIM's `00086460a852_study`.
 AROUND_ID = re.compile(r"^(?:s|p|study|patient|sub)[-_ ]?(?=\d+$)|_study$")
@@ -36,6 +37,7 @@ class FileFinder:
         self._whole = images is not None
         self._searched = False
         self._known: dict[str, Entry] = {}
+        self._shared_names: dict[str, dict[str, set[Entry]]] = {}
 
     @cached_property
     def entries(self) -> list[Entry]:
@@ -49,7 +51,7 @@ class FileFinder:
 
     def has_name(self, cell: str) -> bool:
         parts = _parts(cell)
-        return bool(parts) and (parts[-1], ANYWHERE) in self._named
+        return bool(parts) and parts[-1] in self._named
 
     def find(self, role: str) -> list[list[Entry]]:
         """For each row, the one file that this column names, or none."""
@@ -121,15 +123,26 @@ class FileFinder:
         return self._known.setdefault(_location(entry), entry)
 
     @cached_property
-    def _named(self) -> dict[tuple[str, str], set[Entry]]:
-        """Files by their name and a folder on their path. An image's suffix may be left off, but never swapped."""
-        index = defaultdict(set)
+    def _named(self) -> dict[str, list[Entry]]:
+        """Files by name, with and without an image's suffix, which may be left off but never swapped."""
+        index = defaultdict(list)
         for entry in self.films:
-            *folders, name = _parts(entry.name)
-            for folder in (ANYWHERE, *folders):
-                index[name, folder].add(entry)
-                index[image_stem(name), folder].add(entry)
+            name = _parts(entry.name)[-1]
+            for key in {name, image_stem(name)}:
+                index[key].append(entry)
         return dict(index)
+
+    def _by_folder(self, name: str) -> dict[str, set[Entry]]:
+        """The files of this name, by each folder on their paths. It is kept for names that many files share."""
+        if name in self._shared_names:
+            return self._shared_names[name]
+        index: dict[str, set[Entry]] = {}
+        for entry in self._named[name]:
+            for folder in (ANYWHERE, *_parts(entry.name)[:-1]):
+                index.setdefault(folder, set()).add(entry)
+        if len(self._named[name]) > FEW_NAMESAKES:
+            self._shared_names[name] = index
+        return index
 
     @cached_property
     def _folder_sizes(self) -> Counter[str]:
@@ -142,8 +155,9 @@ class FileFinder:
 
     def _by_name(self, row: Row, wanted: Parts, paths: "_SheetPaths") -> Entry | None:
         name = wanted[-1]
-        if (name, ANYWHERE) not in self._named:
+        if name not in self._named:
             return None
+        by_folder = self._by_folder(name)
         # Folders that exist here must agree. Those that every row has may be of the machine that wrote the sheet.
         required = [folder for folder in wanted[:-1] if folder in self._folder_sizes]
         absent = {folder for folder in wanted[:-1] if folder not in self._folder_sizes} - paths.in_every_row
@@ -154,11 +168,11 @@ class FileFinder:
             elif role == "folder":
                 absent |= set(hint) - paths.in_every_row
         hints = [folder for role in ("site", "patient", "split", "label") for folder in _parts(row[role])]
-        in_own_folder = any((name, folder) in self._named for folder in _parts(row["patient"]) + _parts(row["site"]))
-        if absent and paths.repeats(name) and len(self._named[name, ANYWHERE]) > 1 and not in_own_folder:
+        in_own_folder = any(folder in by_folder for folder in _parts(row["patient"]) + _parts(row["site"]))
+        if absent and paths.repeats(name) and len(self._named[name]) > 1 and not in_own_folder:
             return None  # only the folder tells these files apart, and this row's is not here
 
-        files = self._within(name, required, hints)
+        files = _within(by_folder, required, hints)
         entries = sorted(files, key=lambda entry: (len(entry.parts), entry.name))
         if absent:
             mentioned = {*wanted, *hints, *_parts(row["folder"])}
@@ -170,17 +184,6 @@ class FileFinder:
                 return None
             raise self._ambiguous(row, entries[0].name, entries[1].name)
         return self._known.setdefault(_location(entries[0]), entries[0]) if entries else None
-
-    def _within(self, name: str, required: list[str], hints: list[str]) -> set[Entry]:
-        """The files of this name in all the required folders, and in each hinted one that leaves some."""
-        # The smallest set first, so that a name that every patient has costs no more than a rare one.
-        sets = sorted((self._named.get((name, folder), set()) for folder in (ANYWHERE, *required)), key=len)
-        files = sets[0]
-        for other in sets[1:]:
-            files = files if other is self._named[name, ANYWHERE] else files & other
-        for folder in hints:
-            files = files & self._named.get((name, folder), set()) or files
-        return files
 
     def _is_elsewhere(self, entry: Entry, mentioned: set[str], paths: "_SheetPaths") -> bool:
         """Whether the file lies in a folder that sets it apart from other files, and that the row does not mention."""
@@ -220,6 +223,17 @@ class _SheetPaths:
         name = _parts(entry.parts[-1])[-1]
         shared = self._rows_named[(name,)] + self._rows_named[(image_stem(name),)] > 1
         return shared and bool(own) and own not in folders and not folders.isdisjoint(self._patients)
+
+
+def _within(by_folder: dict[str, set[Entry]], required: list[str], hints: list[str]) -> set[Entry]:
+    """The files that lie in all the required folders, and in each hinted one that leaves some."""
+    # The smallest set first, so that a name that every patient has costs no more than a rare one.
+    files, *larger = sorted((by_folder.get(folder, set()) for folder in required or [ANYWHERE]), key=len)
+    for other in larger:
+        files = files & other
+    for folder in hints:
+        files = (files & by_folder.get(folder, set())) or files
+    return files
 
 
 def _folders(entry: Entry) -> set[str]:

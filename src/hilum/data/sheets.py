@@ -15,7 +15,7 @@ from hilum.data.finding_columns import (
     Reading,
     find_finding_columns,
     first_odd_row,
-    leaves_absent_blank,
+    follows_chexpert,
     mark_of,
     read_findings,
 )
@@ -137,13 +137,14 @@ def _read_labels(
         _check_finding_columns(sheet, header, body, marked, set(positions.values()), options)
         _read_finding_columns(sheet, header, body, marked)
         return
+    barred = with_bars({row["label"] for row in sheet.rows}, options.has_findings)
     for row in sheet.rows:
-        row.cells["label"] = with_bars(row["label"], commas_separate=options.has_findings)
-    labels = {label_key(part) for label in {row["label"] for row in sheet.rows} for part in findings_in(label)}
+        row.cells["label"] = barred[row["label"]]
+    labels = {label_key(part) for label in barred.values() for part in findings_in(label)}
     verdicts = [index for index in marked if label_key(header[index]) in VERDICT_COLUMNS]
     asked_for = options.named & {label_key(header[index]) for index in marked}
     if "label" in sheet.given and all(map(mark_of, labels)):
-        if marked and leaves_absent_blank(body, marked) and not is_no_finding(header[positions["label"]]):
+        if follows_chexpert(header, body, [*marked, positions["label"]]):
             _read_one_finding(sheet)
     elif verdicts:
         _read_verdict_rows(sheet, [mark_of(cells[verdicts[0]]) for cells in body])

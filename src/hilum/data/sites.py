@@ -30,8 +30,8 @@ def one_spelling(sites: pd.Series) -> pd.Series:
 
 def hospitals(names: Iterable[str]) -> dict[str, str]:
     """For each name, a key that it shares with all that may be the same hospital, abbreviations included."""
-    keys = {}
-    by_initial = defaultdict(list)
+    keys: dict[str, str] = {}
+    by_initial: dict[str, list[str]] = defaultdict(list)
     for name in sorted(set(names), key=lambda name: (-len(name), name)):  # full names come before their short forms
         earlier = by_initial[site_key(name)[:1]]
         keys[name] = next((keys[other] for other in earlier if _may_be_one(name, other)), site_key(name))
@@ -42,7 +42,7 @@ def hospitals(names: Iterable[str]) -> dict[str, str]:
 def source_names(paths: Sequence[Path | None]) -> list[str]:
     """A name for each DATA: its folder's name or its file's stem. None stands for a table in memory."""
     routes = [_route(path) if path else (f"table{number}",) for number, path in enumerate(paths, 1)]
-    names = []
+    names: list[str] = []
     for number, route in enumerate(routes):
         rivals = [other for at, other in enumerate(routes) if at != number and site_key(other[0]) == site_key(route[0])]
         # Two called labels.csv go by the nearest folders that differ.

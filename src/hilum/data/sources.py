@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeAlias
 
 import pandas as pd
 
@@ -17,7 +18,7 @@ from hilum.errors import HilumError, Unreadable
 from hilum.files import Location
 from hilum.images.sources import Entry, is_zip, list_files, read_bytes
 
-Data = Location | pd.DataFrame
+Data: TypeAlias = Location | pd.DataFrame
 
 SPLIT_LISTS = {"train_val_list.txt": "train", "test_list.txt": "test"}  # beside NIH's sheet
 NUMBERED_FOLDER = re.compile(r"[a-z]?\d+", re.IGNORECASE)
@@ -65,9 +66,10 @@ def _list_folder(path: Path, options: Options) -> tuple[Listing, Sheet | None]:
     wants_sheet = options.describes_sheet and not options.several_sources
     if not wants_sheet:
         listing = list_folders(entries, options)
-        if not sheets and (by_names := list_by_names(entries, listing)):
+        by_names = list_by_names(entries, listing)
+        if by_names and not any(_labels_files(sheet, options) for sheet in sheets):
             return by_names, None
-        if _has_classes(listing, beside_sheet=bool(sheets)):
+        if not by_names and _has_classes(listing, beside_sheet=bool(sheets)):
             if sheets:
                 listing.notes.append(f"The classes come from the folders' names, not from {sheet_names}.")
             listing.empty_folders = empty_class_folders(path, listing.candidates)
@@ -94,6 +96,15 @@ def _sheets_at_top(entries: list[Entry]) -> list[Path]:
     return [sheet for sheet in sheets if sheet.suffix.lower() != ".gz"] or sheets
 
 
+def _labels_files(path: Path, options: Options) -> bool:
+    """False for the sheets of outlines and of clinical notes that come with Montgomery's and Shenzhen's films."""
+    try:
+        sheet = read_sheet(path, options)
+    except HilumError:
+        return False
+    return "label" in sheet.roles and bool(sheet.roles & {"file", "patient"})
+
+
 def _has_classes(listing: Listing, beside_sheet: bool) -> bool:
     folders = {candidate.label for candidate in listing.candidates if may_be_image(candidate.entry)}
     if not beside_sheet:
@@ -110,7 +121,7 @@ def _list_sheet(path: Path, options: Options) -> tuple[Listing, Sheet]:
 
 
 def _with_split_lists(sheet: Sheet, folder: Path) -> Sheet:
-    split_of = {}
+    split_of: dict[str, str] = {}
     for name, split in SPLIT_LISTS.items():
         try:
             lines = text_of(name, read_bytes(folder / name)).splitlines()
