@@ -4,28 +4,21 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
+from anatomy_data import lung_films
 from torch.nn import Identity
 from torch.nn.utils import fuse_conv_bn_eval
 
 from hilum.anatomy.lungs import SHIPPED, LungFinder, read_pairs
 from hilum.clock import Deadline
 from hilum.recipes.schema import Lungs
-from hilum.training.loop import Session, run
+from hilum.training.loop import run
+from hilum.training.session import Session
 from hilum.training.lungs import LungJob, lung_graph, train_unet
 
 data, spec = Path(sys.argv[1]), Lungs()
-films = sorted(data.glob("lungs/images/*")) + sorted(data.glob("lungs-covid/images/*"))
-masks = [film.parents[1] / "masks" / f"{film.stem}.png" for film in films]
-source = np.array([film.parents[1].name for film in films])
-
-# The diseased films come from Cohen's collection, whose sheet knows their patients.
-sheet = pd.read_csv(data / "cohen" / "metadata.csv", dtype=str)
-known = {Path(name).stem: patient for name, patient in zip(sheet.filename, sheet.patientid, strict=True)}
-patients = np.array([known.get(film.stem, film.stem) for film in films])
-held_out = np.zeros(len(films), bool)
-for name, every in (("lungs", 8), ("lungs-covid", 4)):
-    held_out |= np.isin(patients, np.unique(patients[source == name])[1::every])
+table = lung_films(data)
+films, masks = table["path"].tolist(), table["mask"].tolist()
+source, held_out = table["source"].to_numpy(), table["held_out"].to_numpy()
 
 rows = np.concatenate([np.flatnonzero(~held_out), np.flatnonzero(~held_out & (source == "lungs-covid"))])
 pairs, session = read_pairs(films, masks, spec.size), Session()

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import pandas as pd
 import torch
+from anatomy_data import view_films
 from matplotlib.cbook import get_sample_data
 from sklearn.datasets import load_sample_images
 from torch import nn
@@ -24,6 +24,7 @@ from hilum.training import loop
 from hilum.training.artefacts import with_artefacts
 from hilum.training.augment import chance
 from hilum.training.export import halved, to_onnx
+from hilum.training.session import Session
 
 SIDE = 96
 data, rng = Path(sys.argv[1]), np.random.default_rng(0)
@@ -62,19 +63,14 @@ def drawing():
     return resized(canvas, SIDE)
 
 
-sheet = pd.read_csv(data / "cohen" / "metadata.csv", dtype=str)
-sheet["path"] = [data / "cohen" / "images" / name for name in sheet.filename]
-sheet = sheet[[path.exists() for path in sheet.path]]
-sheet["kind"] = np.where(sheet.modality == "CT", "CT", np.where(sheet.view == "L", "lateral", "frontal"))
-unseen = sheet.patientid.astype(str).isin(np.unique(sheet.patientid)[::4])
-cohen = {kind: read(rows.path) for kind, rows in sheet[~unseen].groupby("kind")}
-database = {folder.name: sorted(folder.iterdir()) for folder in sorted((data / "radiography").iterdir())}
-frontal = read([*data.glob("lungs/images/*"), *(f for files in database.values() for f in files[::4][:700])])
-frontal = np.concatenate([frontal, cohen["frontal"], cohen["frontal"]])
+table = view_films(data)
+training, in_cohen = table[~table.held_out], table.source == "cohen"
+cohen = {kind: read(rows.path) for kind, rows in table[~table.held_out & in_cohen].groupby("kind")}
+frontal = np.concatenate([read(training[training.source != "cohen"].path), cohen["frontal"], cohen["frontal"]])
 
 photos = [cv2.cvtColor(photo, cv2.COLOR_RGB2GRAY) for photo in load_sample_images().images]
 photos.append(read_film(Path(get_sample_data("grace_hopper.jpg", asfileobj=False))).pixels)
-large = [read_film(path).pixels for path in sheet[~unseen & (sheet.kind == "frontal")].path]
+large = [read_film(path).pixels for path in table[~table.held_out & in_cohen & (table.kind == "frontal")].path]
 other = [*scraps(photos, 500, 0.15, 1), *scraps(large, 300, 0.12, 0.3), *(drawing() for _ in range(700))]
 # view, pictures, share of each batch
 sources = [
@@ -119,14 +115,14 @@ class ViewJob(loop.Job):
 
 
 schedule = Schedule(rate=1.5e-3, decay="cosine", weight_decay=0.02, batch=64, epochs=1500)
-session = loop.Session()
+session = Session()
 job = ViewJob(session.machine)
 loop.run("view", job, np.arange(schedule.batch), schedule, session, Deadline())
 SHIPPED.write_bytes(halved(to_onnx(job.module, torch.zeros(1, 1, SIDE, SIDE), ["view"])))
 
 check = ViewCheck()
-tests = {f"cohen {kind}": read(rows.path) for kind, rows in sheet[unseen].groupby("kind")}
+tests = {f"cohen {kind}": read(rows.path) for kind, rows in table[table.held_out & in_cohen].groupby("kind")}
 tests["negatives"], tests["rotated"] = (255 - tests["cohen frontal"], np.rot90(tests["cohen frontal"], 1, (1, 2)))
-tests |= {name: read(f for i, f in enumerate(files) if i % 4) for name, files in database.items()}
+tests |= {name: read(rows.path) for name, rows in table[table.held_out & ~in_cohen].groupby("source")}
 for name, films in tests.items():
     print(name, dict(Counter(check.views(films))))

@@ -3,12 +3,22 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
-from support import QUICK
+from support import table_of
 
 import hilum
 
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def few_films_checked():
+    """Heat maps and re-saving would take most of a small run's time."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("hilum.pipeline.experiment.FEWEST_CHECKED", 4)
+        patch.setattr("hilum.pipeline.experiment.MOST_CHECKED", 4)
+        patch.setattr("hilum.pipeline.experiment.CHECKED_WITH_TORCH", 2)
+        yield
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -39,4 +49,12 @@ def films(tmp_path_factory):
 def run(films, tmp_path_factory, private_cache):
     """The default recipe, trained on `films` with one split."""
     out = tmp_path_factory.mktemp("runs") / "run"
-    return hilum.train(films, out, folds=1, settings=QUICK | {"split.test": 0.3}).folder
+    return hilum.train(films, out, folds=1, settings={"split.test": 0.3}).folder
+
+
+@pytest.fixture(scope="session")
+def sheet(films):
+    """`films`, with two for each patient, at two sites."""
+    table = table_of(films)
+    patients = table.index // 2
+    return table.assign(patient=[f"Secret-{i}" for i in patients], site=[("north", "south")[i % 2] for i in patients])

@@ -5,9 +5,13 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 from PIL import Image
 
-# The default recipe, small enough for a test.
+from hilum.evaluation.held_out import HeldOut
+from hilum.evaluation.task import Task
+
+# The default recipe on a PyTorch backbone, small enough for a test.
 QUICK = {"backbone": "resnet18", "image.size": 64, "gan.judged": 0}
 TUNED = QUICK | {"fit.mode": "finetune", "fit.batch": 8, "fit.max_steps": 12, "fit.sizes": "48"}
 
@@ -31,3 +35,16 @@ def as_real(film, path, change=lambda pixels: pixels):
     path.parent.mkdir(parents=True, exist_ok=True)
     Image.fromarray(change(np.array(Image.open(film)))).save(path)
     return path
+
+
+def held_out(truth, probabilities, predicted, groups, classes, positive=None, uncertain=None):
+    """Predictions of one class for each film."""
+    uncertain = np.zeros(len(truth), bool) if uncertain is None else uncertain
+    task = Task(tuple(classes), positive)
+    return HeldOut(task, truth[:, None], probabilities, predicted[:, None], uncertain[:, None], np.asarray(groups))
+
+
+def table_of(folder):
+    """The films in class folders, as a table."""
+    paths = sorted(folder.glob("*/*"))
+    return pd.DataFrame({"file": map(str, paths), "label": [path.parent.name for path in paths]})

@@ -13,11 +13,11 @@ from teacher import PATCHES
 
 from hilum.anatomy.region import Preprocessing, lung_box
 
-FRAMINGS = [
+PREPROCESSINGS = [
     Preprocessing(SIDE, 256, region, True, mask, 0)
     for region, mask in (("lungs", "chest"), ("lungs", "none"), ("whole", ""))
 ]
-FRAMING_SHARES = (0.9, 0.05, 0.05)
+PREPROCESSING_SHARES = (0.9, 0.05, 0.05)
 PAINTED_SHARE = 0.15  # of the healthy films
 MIRRORED_SHARE = 0.2
 OPACITY, ABNORMAL = FINDINGS.index("Opacity"), FINDINGS.index("Abnormal")
@@ -30,7 +30,7 @@ class Subject:
     row: int
     film: np.ndarray
     lesions: np.ndarray | None
-    framing: Preprocessing
+    preprocessing: Preprocessing
     mirrored: bool
 
 
@@ -69,8 +69,8 @@ class Batches:
         film, lesions = np.array(self.corpus.films[row]), None
         if self.labels[row, ABNORMAL] == 0 and random.random() < PAINTED_SHARE:
             film, lesions = painted(film, np.array(self.corpus.masks[row]), random)
-        framing = FRAMINGS[random.choice(len(FRAMINGS), p=FRAMING_SHARES)]
-        return Subject(row, film, lesions, framing, random.random() < MIRRORED_SHARE)
+        preprocessing = PREPROCESSINGS[random.choice(len(PREPROCESSINGS), p=PREPROCESSING_SHARES)]
+        return Subject(row, film, lesions, preprocessing, random.random() < MIRRORED_SHARE)
 
     def _view(self, subject: Subject, random: Random) -> dict[str, np.ndarray]:
         row, mask = subject.row, np.array(self.corpus.masks[subject.row])
@@ -80,7 +80,7 @@ class Batches:
         film = _moved(reprocessed(subject.film, random), turn, cv2.BORDER_REPLICATE)
         # The mask moves a little apart from the film, since the lung model errs by as much.
         moved_mask = _moved(mask, _motion(random, degrees=2, zoom=0.07, shift=0.025) @ turn, cv2.BORDER_CONSTANT)
-        across, down = _cell_centres(subject.framing.box(moved_mask), turn)
+        across, down = _cell_centres(subject.preprocessing.box(moved_mask), turn)
 
         labels, places = self.labels[row].copy(), np.zeros((len(FINDINGS), GRID, GRID), np.float32)
         for finding, *box in self.corpus.boxes[row]:
@@ -92,7 +92,7 @@ class Batches:
             labels[[OPACITY, ABNORMAL]] = 1
             places[[OPACITY, ABNORMAL]] = _sampled(cv2.blur(subject.lesions, (13, 13)), across, down)
         return {
-            "framed": subject.framing.frame(film[None], moved_mask[None])[0],
+            "inputs": subject.preprocessing.apply(film[None], moved_mask[None])[0],
             "labels": labels,
             "usual_logits": self.usual_logits[row],
             "facts": self.facts[row],

@@ -12,9 +12,9 @@ SIDE, GRID, WIDTH = 160, 10, 256
 TEACHER_WIDTH = 64
 
 
-def standardised(framed: Tensor) -> Tensor:
+def standardised(inputs: Tensor) -> Tensor:
     """(n, 3, s, s), as Hilum's preprocessing makes it, to (n, 1, s, s) of unit spread within what is shown."""
-    picture, shown = framed[:, :1], framed[:, 2:]
+    picture, shown = inputs[:, :1], inputs[:, 2:]
     area = shown.mean((2, 3), keepdim=True) + 1e-6
     centred = picture - (picture * shown).mean((2, 3), keepdim=True) / area
     variance = (centred * centred * shown).mean((2, 3), keepdim=True) / area
@@ -48,8 +48,14 @@ class Encoder(nn.Module):
         self.facts = nn.Linear(coarse, len(FACTS))
         nn.init.zeros_(self.facts.weight)
 
-    def forward(self, framed: Tensor) -> tuple[list[Tensor], Tensor]:
+    def freeze_first_layers(self) -> None:
+        """They find edges well enough as they are, and training them would take a third of the time."""
+        backbone = self.backbone
+        for layer in (backbone.conv_stem, backbone.bn1, backbone.blocks[0], backbone.blocks[1][0]):
+            layer.requires_grad_(False).eval()
+
+    def forward(self, inputs: Tensor) -> tuple[list[Tensor], Tensor]:
         """The backbone's five maps, and the merged one, (n, WIDTH, GRID, GRID)."""
-        stages = self.backbone(standardised(framed).contiguous(memory_format=torch.channels_last))
+        stages = self.backbone(standardised(inputs).contiguous(memory_format=torch.channels_last))
         coarse = F.interpolate(self.from_coarse(stages[-1]), scale_factor=2.0)
         return stages, self.merge(self.from_fine(stages[-2]) + coarse)

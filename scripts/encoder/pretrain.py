@@ -5,34 +5,55 @@ import time
 from collections import defaultdict
 from pathlib import Path
 
+import cv2
 import numpy as np
 import torch
 from batches import Batches
+from corpus import load_corpus
 from network import Encoder, pooled_logits
-from torch import Tensor, nn
+from teacher import teacher_maps
+from torch import Tensor, distributed, nn
 from torch.nn import functional as F
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from hilum.files import replacing
+from hilum.threads import CORES
 
-BATCH = 32
+BATCH = 16  # in each process
+SECONDS_APART = 5
+AVERAGE_DECAY = 0.9  # at each meeting of the processes
 RATE, WEIGHT_DECAY, WARM_UP_STEPS = 1e-3, 0.05, 100
 PAIRS_FROM = 0.5  # of the time. Single views learn the findings sooner, and pairs then steady the features.
-CHECKPOINT_SECONDS = 120
+CHECKPOINT_SECONDS = 60
 LOSS_WEIGHTS = {"findings": 1, "places": 0.3, "teacher": 2, "facts": 0.2, "steady_features": 2, "steady_logits": 0.5}
 
 
-def pretrain(batches: Batches, checkpoint: Path, seconds: float) -> None:
+def pretrain(data: Path, work: Path, seconds: float) -> None:
+    """One process a core, which is half as fast again as one process with a thread a core."""
+    (work / "rendezvous").unlink(missing_ok=True)
+    torch.multiprocessing.spawn(_train_on_one_core, (data, work, seconds), nprocs=CORES)
+
+
+def _train_on_one_core(rank: int, data: Path, work: Path, seconds: float) -> None:
+    """Local SGD: the processes train apart for a few seconds, and then average their weights."""
+    torch.set_num_threads(1)
+    torch.set_flush_denormal(True)
+    cv2.setNumThreads(1)
     torch.manual_seed(0)
+    distributed.init_process_group("gloo", init_method=(work / "rendezvous").as_uri(), rank=rank, world_size=CORES)
+    corpus = load_corpus(data, work)
+    batches = Batches(corpus, teacher_maps(corpus, work))
+
     encoder = Encoder().to(memory_format=torch.channels_last)
-    average = AveragedModel(encoder, multi_avg_fn=get_ema_multi_avg_fn(0.995), use_buffers=True)
+    encoder.freeze_first_layers()
+    average = AveragedModel(encoder, multi_avg_fn=get_ema_multi_avg_fn(AVERAGE_DECAY), use_buffers=True)
     matrices = [p for p in encoder.parameters() if p.ndim > 1]
     vectors = [p for p in encoder.parameters() if p.ndim == 1]
     groups = [{"params": matrices, "weight_decay": WEIGHT_DECAY}, {"params": vectors, "weight_decay": 0}]
     optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.99), fused=True)
     parts = {"encoder": encoder, "average": average, "optimizer": optimizer}
 
-    step, spent = 0, 0.0
+    checkpoint, step, spent = work / "encoder.pt", 0, 0.0
     if checkpoint.exists():
         saved = torch.load(checkpoint, weights_only=True)
         step, spent = saved["step"], saved["seconds"]
@@ -41,23 +62,26 @@ def pretrain(batches: Batches, checkpoint: Path, seconds: float) -> None:
 
     forward = torch.compile(encoder)
     recent: dict[str, list[float]] = defaultdict(list)
-    started, saved_at = time.monotonic() - spent, spent
+    saved_at = spent
     while spent < seconds:
         views = 2 if spent > PAIRS_FROM * seconds else 1
-        batch = batches.draw(BATCH // views, views, np.random.default_rng(step))
-        losses = _losses(encoder, forward, batch, paired=views == 2)
         for group in optimizer.param_groups:
             group["lr"] = RATE * min(1, (step + 1) / WARM_UP_STEPS) * (1 + math.cos(math.pi * spent / seconds)) / 2
-        optimizer.zero_grad()
-        sum(LOSS_WEIGHTS[name] * loss for name, loss in losses.items()).backward()
-        nn.utils.clip_grad_norm_(encoder.parameters(), 10)
-        optimizer.step()
+        random, started, own_steps = np.random.default_rng([step, rank]), time.monotonic(), 0
+        while time.monotonic() - started < SECONDS_APART:
+            losses = _losses(encoder, forward, batches.draw(BATCH // views, views, random), paired=views == 2)
+            optimizer.zero_grad()
+            sum(LOSS_WEIGHTS[name] * loss for name, loss in losses.items()).backward()
+            nn.utils.clip_grad_norm_(encoder.parameters(), 10)
+            optimizer.step()
+            own_steps += 1
+            for name, loss in losses.items():
+                recent[name].append(loss.item())
+        step += _average_over_processes(encoder, own_steps)
         average.update_parameters(encoder)
+        spent += SECONDS_APART
 
-        step, spent = step + 1, time.monotonic() - started
-        for name, loss in losses.items():
-            recent[name].append(loss.item())
-        if spent - saved_at > CHECKPOINT_SECONDS or spent >= seconds:
+        if rank == 0 and (spent - saved_at >= CHECKPOINT_SECONDS or spent >= seconds):
             with replacing(checkpoint) as scratch:
                 states = {name: part.state_dict() for name, part in parts.items()}
                 torch.save({**states, "step": step, "seconds": spent}, scratch)
@@ -65,6 +89,17 @@ def pretrain(batches: Batches, checkpoint: Path, seconds: float) -> None:
             print(f"{spent / 60:.0f} min, {step * BATCH:,} views: {means}", flush=True)
             recent.clear()
             saved_at = spent
+
+
+@torch.no_grad()
+def _average_over_processes(encoder: Encoder, own_steps: int) -> int:
+    """Each process counts by the steps that it took. Returns their total."""
+    tensors = [tensor for tensor in encoder.state_dict().values() if tensor.is_floating_point()]
+    sums = own_steps * torch.cat([*(tensor.reshape(-1) for tensor in tensors), torch.ones(1)])
+    distributed.all_reduce(sums)
+    for tensor, part in zip(tensors, sums[:-1].split([tensor.numel() for tensor in tensors]), strict=True):
+        tensor.copy_(part.view(tensor.shape) / sums[-1])
+    return round(sums[-1].item())
 
 
 def trained_encoder(checkpoint: Path) -> Encoder:
@@ -75,7 +110,7 @@ def trained_encoder(checkpoint: Path) -> Encoder:
 
 
 def _losses(encoder: Encoder, forward: nn.Module, batch: dict[str, Tensor], paired: bool) -> dict[str, Tensor]:
-    stages, merged = forward(batch["framed"] / 255)
+    stages, merged = forward(batch["inputs"] / 255)
     maps = encoder.findings(merged)  # (n, findings, GRID, GRID)
     logits = pooled_logits(maps)
     facts = encoder.facts(stages[-1].mean((2, 3)))
@@ -105,7 +140,7 @@ def _squared_error(predicted: Tensor, wanted: Tensor) -> Tensor:
 
 def _misplacement(maps: Tensor, places: Tensor) -> Tensor:
     """How far a finding's map is from spreading over its box, where it has one."""
-    places = places.flatten(2)
+    places = places.flatten(2).clamp(min=0)
     wanted = places / places.sum(2, keepdim=True).clamp(min=0.1)
     divergence = F.kl_div(maps.flatten(2).log_softmax(2), wanted, reduction="sum")
     return 4 * divergence / len(maps)

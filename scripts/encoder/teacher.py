@@ -12,7 +12,7 @@ from processing import reprocessed
 from hilum.anatomy.region import Preprocessing
 
 PATCHES = 11
-FRAMING = Preprocessing(14 * PATCHES, 256, "lungs", True, "chest", 0)
+PREPROCESSING = Preprocessing(14 * PATCHES, 256, "lungs", True, "chest", 0)
 SAMPLE = 384  # films from which the directions worth keeping are found
 
 
@@ -36,11 +36,11 @@ def steady_directions(clean: np.ndarray, altered: np.ndarray, count: int) -> tup
 
 @torch.no_grad()
 def _compute(corpus: Corpus) -> np.ndarray:
-    net = timm.create_model("vit_small_patch14_dinov2.lvd142m", pretrained=True, img_size=FRAMING.size, in_chans=1)
+    net = timm.create_model("vit_small_patch14_dinov2.lvd142m", pretrained=True, img_size=PREPROCESSING.size, in_chans=1)
     net = torch.ao.quantization.quantize_dynamic(net.eval(), {torch.nn.Linear})
 
     def patches(films: np.ndarray, masks: np.ndarray) -> np.ndarray:
-        pictures = standardised(torch.from_numpy(FRAMING.frame(films, masks)) / 255)
+        pictures = standardised(torch.from_numpy(PREPROCESSING.apply(films, masks)) / 255)
         return torch.cat([net.forward_features(batch)[:, 1:] for batch in pictures.split(16)]).numpy()
 
     # The films at 128 px are too soft to be worth the teacher's time.

@@ -7,3 +7,7 @@ class HilumError(Exception):
 
 class Unreadable(HilumError):
     """One file cannot be read as a film. The message is the reason; the rest of a batch goes on."""
+
+
+class OnlyCopies(HilumError):
+    """No sample of a GAN passes the memorisation check."""

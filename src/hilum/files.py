@@ -7,6 +7,7 @@ import io
 import json
 import math
 import os
+import re
 import stat
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
@@ -52,6 +53,12 @@ def fitted_name(stem: str, ending: str = "") -> str:
     ending = f"-{hashlib.sha256(whole).hexdigest()[:8]}{ending}"
     room = LONGEST_NAME - len(os.fsencode(ending))
     return os.fsencode(stem)[:room].decode(errors="ignore") + ending
+
+
+def folder_names(names: Sequence[str]) -> list[str]:
+    """A distinct folder for each class. One such as Pneumonia/Viral must stay one folder, inside its parent."""
+    safe = [re.sub(r'[<>:"/\\|?*\x00-\x1f]|^\.|[. ]$', "_", name) for name in names]
+    return [fitted_name(name, f"-{place}" if safe.count(name) > 1 else "") for place, name in enumerate(safe, 1)]
 
 
 def check_writable(path: Path) -> None:

@@ -24,12 +24,12 @@ def columns(yes, no):
 
 
 def readers():
-    """Two readers are right, and the third sees a mass on every film."""
+    """One reader marks all that is there, and one only the first of it. The third sees a mass on healthy films."""
     return [
         {"image_id": f"f{n}", "class_name": name, "rad_id": reader}
         for n, present in enumerate(TRUTH)
         for reader in ("R1", "R2", "R3")
-        for name in (["Mass", "Mass"] if reader == "R3" else present or ["No Finding"])
+        for name in {"R1": present, "R2": present[:1], "R3": present[:1] or ["Mass", "Mass"]}[reader] or ["No Finding"]
     ]
 
 

@@ -188,7 +188,6 @@ def test_montgomery_and_shenzhen_as_downloaded(tmp_path):
     assert load(tmp_path / "sorted", ["well/CHNCXR_0001_0.png", "TB/CHNCXR_0002_1.png"]).classes == ["TB", "well"]
 
 
-@pytest.mark.skipif(not hasattr(hilum.images, "OWN_PICTURE"), reason="the reader knows no mark")
 def test_hilums_own_pictures_are_no_class(tmp_path):
     mark = PngInfo()
     mark.add_text("Software", "Hilum")

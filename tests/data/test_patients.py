@@ -86,7 +86,6 @@ def test_who_is_one_patient_in_a_sheet(tmp_path, columns, expected):
     assert groups(from_sheet(tmp_path, **columns)) == expected
 
 
-@pytest.mark.skipif(not hasattr(Header, "issuer"), reason="the reader gives no issuer")
 def test_dicom_ids_hold_within_their_issuer(tmp_path):
     people = [("7", "A", "North"), ("7", "A", "South"), ("MRN5003", "A", "North"), ("MRN5003", "B", "North")]
     headers = [{"PatientID": id, "IssuerOfPatientID": issuer, "InstitutionName": site} for id, issuer, site in people]

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 
 from hilum.evaluation import audit as auditing
+from hilum.evaluation.task import Task
 from hilum.stack import Stack
 
 
@@ -23,7 +24,9 @@ def audit(table, films):
     lungs[:, 24:104, 24:104] = 255
     pixels.extend(films)
     masks.extend(lungs)
-    result = auditing.audit(table, pixels, masks, sorted(set(table["label"])), seed=0)
+    labels, classes = pd.factorize(table["label"], sort=True)
+    audited = auditing.Audited(Task(tuple(classes)), labels[:, None], table, pixels, masks)
+    result = auditing.audit(audited.select(np.flatnonzero(~table["synthetic"])), seed=0)
     return json.loads(json.dumps(result, allow_nan=False))
 
 

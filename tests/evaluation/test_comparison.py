@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pytest
+from support import held_out
 
 from hilum.evaluation.comparison import Arm, compare_arms
 
@@ -12,8 +13,8 @@ def compare(**mistakes):
     arms = {}
     for name, wrong in mistakes.items():
         predicted = np.where(np.arange(200) < wrong, 1 - TRUTH, TRUTH)
-        arms[name] = Arm(np.eye(2)[predicted], predicted, uses_gan=name.startswith("gan"))
-    return compare_arms(arms, TRUTH, np.arange(200), "ab")
+        arms[name] = Arm(held_out(TRUTH, np.eye(2)[predicted], predicted, np.arange(200), "ab"), uses_gan=name.startswith("gan"))
+    return compare_arms(arms)
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support import held_out
 
 from hilum.evaluation.decision import Decision
 from hilum.evaluation.metrics import score
@@ -29,7 +30,7 @@ def test_a_good_model_answers_most_films_and_is_seldom_wrong_on_them():
     for seed in range(5):
         decision = fit(logits(600, 290, seed))
         answers = (decision.probabilities(z), decision.labels(z), np.arange(len(z)))
-        scores = score(truth, *answers, "ab", uncertain=decision.uncertain(z))
+        scores = score(held_out(truth, *answers, "ab", uncertain=decision.uncertain(z)))
         runs.append([scores[key]["value"] for key in ("answered_ok", "error_when_ok", "calibration_error")])
     answered, wrong, calibration = np.mean(runs, axis=0)
     assert answered >= 0.85 and wrong <= 0.015 and calibration <= 0.02
@@ -41,13 +42,37 @@ def test_the_rare_class_keeps_its_coverage():
     assert np.mean([(each.labels(z) == 0) & ~each.uncertain(z) for each in decisions]) <= 0.05
 
 
-@pytest.mark.parametrize(
-    ("rare", "coverage", "guaranteed"), [(200, 0.985, True), (19, 0.95, True), (9, 0.9, True), (3, 0.8, False)]
-)
-def test_coverage_is_what_the_data_allow(rare, coverage, guaranteed):
-    decision = fit(logits(300, rare))
-    assert (decision.coverage, decision.guaranteed) == (pytest.approx(coverage), guaranteed)
-    assert not fit(logits(300, rare), coverage=0.999).guaranteed
+@pytest.mark.parametrize(("rare", "coverage"), [(200, 0.985), (19, 0.95), (9, 0.9), (3, 0.8)])
+def test_coverage_is_what_the_data_allow(rare, coverage):
+    assert fit(logits(300, rare)).coverage == pytest.approx(coverage)
+
+
+def test_coverage_holds_when_each_patient_has_many_alike_films():
+    new, _ = logits(0, 4000, seed=99, apart=0.3)
+    missed = []
+    for seed in range(150):
+        z, truth = logits(20, 20, seed, apart=0.3)
+        films = np.repeat(np.arange(40), 10)
+        jitter = np.random.default_rng(seed).normal(0, 0.05, (400, 1)) * (-1, 1)
+        decision = fit((z[films] + jitter, truth[films], films))
+        missed.append((decision.evidence(new)[:, 1] < decision.conformal_thresholds[1]).mean())
+    assert decision.coverage == 0.95 and np.mean(missed) < 0.055
+
+
+@pytest.mark.parametrize(("positives", "asked", "supported"), [(5, 0.99, 5 / 6), (30, 0.9, 0.9)])
+def test_the_sensitivity_that_is_stated_is_reached(positives, asked, supported):
+    new, _ = logits(0, 2000, seed=999, apart=0.7)
+    decisions = [fit(logits(200, positives, seed, apart=0.7), sensitivity=asked) for seed in range(150)]
+    assert decisions[0].supported_sensitivity == pytest.approx(supported)
+    assert np.mean([each.labels(new) for each in decisions]) > supported - 0.015
+
+
+@pytest.mark.parametrize("options", [{}, {"balanced": True}, {"sensitivity": 0.9}])
+def test_the_operating_threshold_is_where_the_label_turns(options):
+    decision, (z, _) = fit(logits(300, 50, apart=0.7), (6, 1), **options), logits(200, 200, 1, apart=0.5)
+    for prevalence in (None, np.array([0.99, 0.01])):
+        reached = decision.probabilities(z, prevalence)[:, 1] >= decision.operating_threshold(prevalence)
+        assert (reached == decision.labels(z)).all()
 
 
 def test_separated_logits_give_no_certainty():

@@ -7,8 +7,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest
 from sklearn import metrics as sk
+from support import held_out
 
-from hilum.evaluation.metrics import paired_difference, score
+from hilum.evaluation import metrics
+from hilum.evaluation.held_out import HeldOut
+from hilum.evaluation.task import UNKNOWN, Task
+from hilum.evaluation.transfer import specificity_at_sensitivity
+
+
+def score(*predictions, positive=None, uncertain=None, **options):
+    return metrics.score(held_out(*predictions, positive, uncertain), **options)
 
 
 def guesses(n, k, seed, skill=1.5):
@@ -54,7 +62,7 @@ def test_values_agree_with_sklearn(n, k, seed):
 @given(st.lists(st.tuples(st.integers(0, 2), st.integers(0, 2), st.integers(0, 5)), max_size=20))
 def test_any_predictions_give_json_with_intervals_of_some_width(rows):
     truth, predicted, groups = np.array(rows, int).reshape(-1, 3).T
-    scores = score(truth, np.eye(3)[predicted], predicted, groups, "abc", positive=0, refused={"b": 1})
+    scores = score(truth, np.eye(3)[predicted], predicted, groups, "abc", positive=0, left_out={"b": 1})
     json.dumps(scores, allow_nan=False)
     for entry in intervals(scores):
         if entry["value"] is not None:
@@ -83,7 +91,7 @@ def test_refusals_uncertain_answers_and_calibration():
     truth, predicted = np.array([1, 1, 1, 1, 0, 0]), np.array([1, 1, 1, 0, 0, 0])
     odds = np.where(np.eye(2)[predicted], 0.75, 0.25)
     unsure = np.arange(6) == 3
-    scores = score(truth, odds, predicted, np.arange(6), "ab", positive=1, uncertain=unsure, refused={"b": 2})
+    scores = score(truth, odds, predicted, np.arange(6), "ab", positive=1, uncertain=unsure, left_out={"b": 2})
     assert scores["left_out"] == {"a": 0, "b": 2}
     assert scores["sensitivity"]["value"] == 3 / 4
     assert scores["sensitivity_with_refusals"]["value"] == 3 / 6
@@ -94,7 +102,7 @@ def test_refusals_uncertain_answers_and_calibration():
 def test_pairing_sees_a_small_steady_gain_and_no_gain_in_a_copy():
     truth, odds, predicted = guesses(600, 2, 0)
     mended = np.where(np.arange(600) < 100, truth, predicted)
-    gain = paired_difference(truth, (odds, mended), (odds, predicted), np.arange(600))
+    gain = metrics.paired_difference(*(held_out(truth, odds, each, np.arange(600), "ab") for each in (mended, predicted)))
     assert gain["balanced_accuracy"]["low"] > 0
     assert width(gain["balanced_accuracy"]) < width(score(truth, odds, predicted, np.arange(600), "ab")["accuracy"])
     assert gain["auc"]["low"] < gain["auc"]["value"] == 0 < gain["auc"]["high"]
@@ -106,3 +114,35 @@ def test_memory_is_bounded_on_many_images():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 100e6
+
+
+def test_a_refused_film_counts_for_its_chance_of_being_tested():
+    truth = np.array([1, 1, 1, 0])
+    scores = score(truth, np.eye(2)[truth], truth, np.arange(4), "ab", positive=1, left_out={"b": 5}, share_tested=0.2)
+    assert scores["left_out"]["b"] == 5
+    assert scores["sensitivity_with_refusals"]["value"] == pytest.approx(3 / 4)
+
+
+@given(st.integers(0, 1000))
+def test_each_finding_is_scored_on_the_films_whose_label_is_known(seed):
+    random = np.random.default_rng(seed)
+    targets = np.stack([random.permutation(np.arange(40) % 3 - 1) for _ in range(3)], 1)
+    probabilities = random.random((40, 3)).round(1)
+    labels, task = (probabilities > 0.5).astype(int), Task(("a", "b", "c"), findings=True)
+    scores = metrics.score(HeldOut(task, targets, probabilities, labels, labels < 0, np.arange(40)))
+    for c, own in enumerate(scores["per_class"].values()):
+        known = targets[:, c] != UNKNOWN
+        truth, called = targets[known, c], labels[known, c]
+        assert own["auc"]["value"] == pytest.approx(sk.roc_auc_score(truth, probabilities[known, c]))
+        assert own["pr_auc"]["value"] == pytest.approx(sk.average_precision_score(truth, probabilities[known, c]))
+        assert own["specificity"]["value"] == pytest.approx(sk.recall_score(truth, called, pos_label=0))
+        assert own["accuracy"]["value"] == pytest.approx(sk.accuracy_score(truth, called))
+    assert scores["auc"]["value"] == pytest.approx(np.mean([c["auc"]["value"] for c in scores["per_class"].values()]))
+
+
+@given(st.integers(0, 1000), st.sampled_from([0.5, 0.9, 0.99]))
+def test_specificity_at_a_sensitivity_is_that_of_the_roc_curve(seed, sensitivity):
+    truth, odds, predicted = guesses(50, 2, seed)
+    found = specificity_at_sensitivity(held_out(truth, odds, predicted, np.arange(50), "ab", 1), sensitivity)
+    false_alarms, hits, _ = sk.roc_curve(truth, odds[:, 1], drop_intermediate=False)
+    assert found["value"] == pytest.approx(1 - false_alarms[hits >= sensitivity].min())

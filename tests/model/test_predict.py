@@ -8,14 +8,16 @@ import cv2
 import numpy as np
 import pytest
 from PIL import Image
+from safetensors.numpy import load_file
 from support import rows
 
 import hilum
 import hilum.recipes
-from hilum.anatomy.lungs import IMPLAUSIBLE
-from hilum.model.verdicts import FAR
-
-FIXTURE = Path(__file__).parent / "format-1"
+from hilum.model.network import ExportedNetwork
+from hilum.anatomy.encoder import ChestEncoder
+from hilum.anatomy.lungs import IMPLAUSIBLE, usable
+from hilum.images import read_film
+from hilum.model.decide import FAR
 
 
 @pytest.fixture(scope="module")
@@ -65,6 +67,7 @@ def test_prevalence_moves_the_odds_and_not_the_label(model, films):
     (even,), (rare,) = (model.predict(path, prevalence=share) for share in (0.5, {"opacity": 0.1}))
     odds = [a.probabilities["opacity"] / a.probabilities["clear"] for a in (even, rare)]
     assert odds[0] / odds[1] == pytest.approx(9) and even.label == rare.label
+    assert model.predict(path, prevalence="0.1") == model.predict(path, prevalence="opacity=0.1") == [rare]
     with pytest.raises(hilum.HilumError, match="between 0 and 1"):
         model.predict(path, prevalence=5)
 
@@ -93,7 +96,7 @@ def test_heat_finds_a_planted_lesion_and_depends_on_the_weights(films, tmp_path)
     for weights in graph.graph.initializer:
         if len(weights.dims) == 4:
             weights.raw_data = random.permutation(np.frombuffer(weights.raw_data, np.float32)).tobytes()
-    model.network = type(model.network)(graph.SerializeToString())
+    model.network = ExportedNetwork(graph.SerializeToString())
     assert hits() < 0.5
 
 
@@ -115,20 +118,39 @@ def test_the_model_names_no_patient_or_path(run, films):
 
 def test_a_damaged_or_newer_model_says_so(run, tmp_path):
     copy = shutil.copytree(run / "model", tmp_path / "model")
-    with (copy / "classifier.onnx").open("r+b") as file:
+    with (copy / "encoder.onnx").open("r+b") as file:
         file.seek(100_000)
         file.write(b"damage")
-    with pytest.raises(hilum.HilumError, match=r"classifier\.onnx is damaged"):
+    with pytest.raises(hilum.HilumError, match=r"encoder\.onnx is damaged"):
         hilum.load(copy)
     (copy / "manifest.json").write_text(json.dumps({"format": 99}))
     with pytest.raises(hilum.HilumError, match="upgrade Hilum"):
         hilum.load(copy)
 
 
-def test_a_run_of_format_1_still_gives_its_answers(tmp_path):
-    expected = rows(FIXTURE / "expected.csv")
-    for row, answer in zip(expected, hilum.load(FIXTURE).predict(FIXTURE / "films"), strict=True):
+@pytest.mark.parametrize(("fixture", "backbone"), [("format-1", "small-cnn"), ("format-2", "small-cnn")])
+def test_a_released_run_still_gives_its_answers(tmp_path, fixture, backbone):
+    folder = Path(__file__).parent / fixture
+    expected = rows(folder / "expected.csv")
+    for row, answer in zip(expected, hilum.load(folder).predict(folder / "films"), strict=True):
         assert (row["status"], row["label"]) == (answer.status, answer.label)
         assert float(row["p_opacity"]) == pytest.approx(answer.probabilities["opacity"], abs=0.01)
-    assert hilum.evaluate(FIXTURE, FIXTURE / "films", tmp_path / "out").metrics["seen_in_training"]["images"] == 2
-    assert hilum.recipes.load(FIXTURE / "recipe.toml").backbone == "small-cnn"
+    assert hilum.evaluate(folder, folder / "films", tmp_path / "out").metrics["seen_in_training"]["images"] == 2
+    assert hilum.recipes.load(folder / "recipe.toml").backbone == backbone
+
+
+def test_the_default_model_is_the_same_size_however_many_films_it_learnt_from(run):
+    """So it keeps nothing for each of them."""
+    head, encoder = load_file(run / "model" / "head.safetensors"), ChestEncoder()
+    assert {name: array.shape for name, array in head.items()} == {"weights": (encoder.width, 2), "bias": (2,)}
+    assert (run / "model" / "encoder.onnx").read_bytes() == encoder.path.read_bytes()
+    assert encoder.path.stat().st_size < 15e6
+
+
+def test_the_encoders_heat_adds_up_to_its_logits_and_finds_the_opacities(model, films):
+    paths = sorted(films.glob("opacity/*"))[:12]
+    pixels = np.stack([read_film(path).pixels for path in paths])
+    inputs = model.manifest.preprocessing.apply(pixels, usable(model.lungs.masks(pixels))[0])
+    features, cells = model.network.encoder.features_and_cells(inputs)
+    np.testing.assert_allclose(cells.sum((2, 3)), features, atol=1e-4)
+    assert np.mean([answer.heat_in_lungs for answer in model.predict(paths, heatmaps=True)]) > 0.6

@@ -1,23 +1,25 @@
-"""Findings made of random numbers and drawn chests."""
+"""Reports' contents made of random numbers and drawn chests."""
 
 from types import SimpleNamespace
 
 import cv2
 import numpy as np
 import pandas as pd
+from scipy.special import softmax
+from support import held_out
 
 from hilum.evaluation.comparison import Arm, compare_arms
 from hilum.evaluation.decision import Decision
 from hilum.evaluation.groups import within_groups
 from hilum.evaluation.metrics import score
-from hilum.report.findings import (
+from hilum.report.content import (
     CurvePoint,
-    Findings,
-    GanFindings,
+    RunReport,
+    GanReport,
     GanQuality,
     Heat,
-    HeldOut,
     LearningCurves,
+    LeftOut,
     Memorisation,
     Mistake,
     NearestPair,
@@ -70,7 +72,7 @@ def audit(classes, verdict="shortcut"):
 
 
 def gan(classes):
-    return GanFindings(
+    return GanReport(
         classes=classes,
         quality=GanQuality("InceptionV3", 300, 300, (0.158, 0.012), (0.002, 0.003), 141.2, (1.9, 0.1), 0.82),
         losses=[(16 * i, 1 + np.sin(i) / 9, 0.6 + 20 / (i + 20)) for i in range(900)],
@@ -82,12 +84,13 @@ def gan(classes):
     )
 
 
-def findings(classes=("COVID", "Normal"), counts=(290, 600), positive=0, **changes):
+def run_report(classes=("COVID", "Normal"), counts=(290, 600), positive=0, **changes):
     k = len(classes)
     shares = np.array(counts) + 1
     decision = Decision.fit(*logits(counts, 0), trained_prior=np.ones(k), prevalence=shares, positive=positive)
     z, truth = logits(counts, 1)
-    held = HeldOut(truth, decision.probabilities(z), decision.labels(z), decision.uncertain(z))
+    predictions = (decision.probabilities(z), decision.labels(z), np.arange(len(z)) // 2)
+    held = held_out(truth, *predictions, classes, positive, decision.uncertain(z))
     n, random = len(truth), np.random.default_rng(0)
     table = pd.DataFrame(
         {
@@ -98,22 +101,19 @@ def findings(classes=("COVID", "Normal"), counts=(290, 600), positive=0, **chang
             "age": np.nan,
         }
     )
-    predictions = (truth, held.probabilities, held.predicted)
-    metrics = score(
-        *predictions, table["group"], classes, positive=positive, uncertain=held.uncertain, refused={classes[0]: 6}
-    )
-    metrics |= within_groups(table, *predictions, classes, positive=positive)
+    metrics = score(held, left_out={classes[0]: 6}) | within_groups(table, held)
     metrics |= {"audit": audit(classes), "sites_held_out": metrics["sites"]}
+    metrics |= {"stability": {"jpeg": 0.0, "blur": 0.25}, "stability_images": 48}
     heat = np.zeros((7, 7))
     heat[3:5, 1:3] = [[0.6, 1], [0.4, 0.7]]
     fold = [CurvePoint(1500 * i, 0.7 / i, 0.1 + 0.6 / i, 1 - 0.1 / i) for i in range(1, 9)]
     fields = {
         "kind": "train",
-        "classes": classes,
-        "positive": positive,
+        "about": {"Data": classes[0], "Model": "resnet18"},
+        "left_out": LeftOut(6, {classes[0]: 6}),
         "metrics": metrics,
         "held_out": held,
-        "decision": decision,
+        "decisions": [decision],
         "region": "lungs",
         "flow": [("Files read", 9056), ("Not a frontal chest", -150), ("Usable", 8906), ("Scored", n)],
         "skipped": [
@@ -122,26 +122,27 @@ def findings(classes=("COVID", "Normal"), counts=(290, 600), positive=0, **chang
         "methods": "A ResNet18 was fine-tuned on the lung region of each film.",
         "notes": ["Class weights were used."],
         "curves": LearningCurves([fold]),
-        "mistakes": [Mistake(film, lungs(), heat, 0, 1, 0.97, "P-3f2a") for film in chests(4, 200)],
+        "mistakes": [Mistake(film, lungs(), heat, *classes[:2], 0.97, False, "P-3f2a") for film in chests(4, 200)],
         "heat": Heat(0.71, 0.44, "Grad-CAM shows what raised the predicted class’s score.", 64),
         "recipe": 'region = "lungs"\n',
         "seconds": 412,
         "hardware": "2 cores",
     }
-    return Findings(**fields | changes)
+    return RunReport(**fields | changes)
 
 
 def comparison(names=("none", "weights", "classical", "gan")):
     arms = {}
     for i, name in enumerate(names):
         z, truth = logits((40, 360), 0, skill=(1.8, 3.2, 3.0, 3.1)[i])
-        arms[name] = Arm(np.exp(z) / np.exp(z).sum(1, keepdims=True), z.argmax(1), name == "gan", seconds=40)
-    return compare_arms(arms, truth, np.arange(400), ["COVID", "Normal"], positive=0)
+        arms[name] = Arm(held_out(truth, softmax(z, axis=1), z.argmax(1), np.arange(400), ["COVID", "Normal"], 0), name == "gan", seconds=40)
+    return compare_arms(arms)
 
 
 def inspection(classes=("COVID", "Normal")):
     return {
         "classes": dict.fromkeys(classes, 2876),
+        "images": 5752,
         "patients": 5500,
         "duplicates": 54,
         "conflicts": [["a/1.png", "b/7.png"]],

@@ -1,6 +1,7 @@
 import re
 from collections import Counter
 from dataclasses import replace
+from datetime import date
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
@@ -11,7 +12,10 @@ from hilum.report.comparison import write_comparison
 from hilum.report.gan import write_gan_report
 from hilum.report.inspection import write_inspection
 from hilum.report.run import write_report
-from hilum.report.wording import NOTICE, SIMULATED, audit_sentences, decision_sentences, summary
+from hilum.report.audit_wording import audit_sentences
+from hilum.report.calibration_wording import decision_sentences
+from hilum.report.summary import summary
+from hilum.report.wording import NOTICE, SIMULATED
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -49,17 +53,17 @@ class Page(HTMLParser):
 
 
 def test_a_full_report_leads_with_the_audit_and_keeps_users_text_as_text(tmp_path):
-    findings = made_up.findings(AWKWARD, (60, 90), 1, simulated=True, gan=made_up.gan(AWKWARD))
-    page = Page(write_report(tmp_path, findings))
-    places = [page.text.index(sentence) for sentence in summary(findings)]
+    report = made_up.run_report(AWKWARD, (60, 90), 1, simulated=True, gan=made_up.gan(AWKWARD))
+    page = Page(write_report(tmp_path, report))
+    places = [page.text.index(sentence) for sentence in summary(report)]
     assert places == sorted(places)
-    assert summary(findings)[0] == SIMULATED and "shortcut" in summary(findings)[1]
+    assert summary(report)[0] == SIMULATED and "shortcut" in summary(report)[1]
     assert set(page.figures) == {
         *("audit", "confusion", "roc", "precision-recall", "reliability", "error-against-answered"),
         *("learning-loss", "learning-auc", "gan-losses"),
     }
     assert AWKWARD[1] in page.figures["roc"] and f"{AWKWARD[0]}/0.png" in page.text
-    for expected in ("and 50 more", "Each site held out", "By sex", "71 % of the heat", "Memorisation"):
+    for expected in ("and 50 more", "Each site held out", "By sex", "71 % of the heat", "unstable: slight blur changed 25 %", f"Data: {AWKWARD[0]}", date.today().isoformat(), "Memorisation"):
         assert expected in page.text
     assert "estimate for the procedure" not in page.text
 
@@ -70,19 +74,21 @@ def test_a_full_report_leads_with_the_audit_and_keeps_users_text_as_text(tmp_pat
 )
 def test_a_bare_report_with_classes_missing(tmp_path, counts, positive, expected):
     bare = {"flow": (), "skipped": (), "curves": None, "mistakes": (), "heat": None, "seconds": None}
-    findings = made_up.findings("abc"[: len(counts)], counts, positive, kind="evaluate", **bare)
-    del findings.metrics["audit"]
-    text = Page(write_report(tmp_path, findings)).text
-    assert expected in text and "too little data" in text
+    report = made_up.run_report("abc"[: len(counts)], counts, positive, kind="evaluate", **bare)
+    del report.metrics["audit"]
+    text = Page(write_report(tmp_path, report)).text
+    assert expected in text
 
 
 def test_sentences_on_cross_validation_and_the_threshold():
-    findings = made_up.findings(counts=(9, 30), cross_validated=True)
-    assert "estimate for the procedure" in summary(findings)[-1]
-    decision = replace(findings.decision, threshold=0.125, sensitivity=0.9)
-    _, rule, promise = decision_sentences(decision, findings.classes)
-    assert "COVID when that probability reaches 0.125" in rule
-    assert "at most 10.0 %" in promise and "9 calibration images of COVID" in promise
+    report = made_up.run_report(counts=(9, 30), cross_validated=True)
+    assert any("estimate for the procedure" in sentence for sentence in summary(report))
+    decision = replace(report.decisions[0], threshold=0.125, sensitivity=0.99)
+    _, rule, shortfall, flagging = decision_sentences(report.held_out.task, [decision])
+    assert "COVID when that probability reaches 0.125, which aims at a sensitivity of 90.0 %" in rule
+    assert "takes 99 calibration patients of COVID. There were 9" in shortfall
+    assert shortfall in summary(replace(report, decisions=[decision]))
+    assert "at most 10.0 % of the calibration patients" in flagging
 
 
 @pytest.mark.parametrize(
@@ -103,7 +109,7 @@ def test_the_audit_in_plain_words(verdict, changes, expected):
 def test_inspection_writes_a_safely_named_sheet_for_each_class(tmp_path):
     classes = ("../a", "..\\A", AWKWARD[0])
     sheets = dict.fromkeys(classes, made_up.chests(3)) | {"empty": []}
-    page = Page(write_inspection(tmp_path / "out", made_up.inspection(classes), sheets))
+    page = Page(write_inspection(tmp_path / "out", made_up.inspection(classes), sheets, {}))
     written = sorted(path.relative_to(tmp_path).as_posix() for path in tmp_path.rglob("*.png"))
     assert written == [f"out/contact-sheets/{name}.png" for name in ("1-a", "2-A", "3-script-x-script")]
     assert "a/1.png, b/7.png" in page.text and "other reasons" in page.text
@@ -111,12 +117,12 @@ def test_inspection_writes_a_safely_named_sheet_for_each_class(tmp_path):
 
 def test_comparison(tmp_path):
     comparison = made_up.comparison((*AWKWARD, "classical", "gan"))
-    page = Page(write_comparison(tmp_path, comparison))
+    page = Page(write_comparison(tmp_path, comparison, about={}))
     assert comparison["verdict"] in page.text
     assert all(name in page.figures["difference-balanced-accuracy"] for name in comparison["arms"])
 
 
 def test_gan_report_says_that_it_is_private_with_or_without_figures(tmp_path):
-    text = Page(write_gan_report(tmp_path, made_up.gan(AWKWARD))).text
+    text = Page(write_gan_report(tmp_path, made_up.gan(AWKWARD), {})).text
     assert all(part in text for part in ("private", "158.0", "InceptionV3", "biased", "4 of 300"))
-    assert "private" in Page(write_gan_report(tmp_path, made_up.GanFindings(["a"]))).text
+    assert "private" in Page(write_gan_report(tmp_path, made_up.GanReport(["a"]), {})).text

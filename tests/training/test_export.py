@@ -4,14 +4,15 @@ import torch
 import xgboost
 from scipy.special import softmax
 
+from hilum.evaluation.task import Task
 from hilum.images import read_film
-from hilum.model.network import Network
+from hilum.model.network import ExportedNetwork
 from hilum.model.trees import Trees
 from hilum.nets.classifier import Classifier
 from hilum.recipes.schema import Recipe
 from hilum.training.export import classifier_graph
 from hilum.training.heads import fit_head, fit_trees
-from hilum.training.quantize import Int8, rounded
+from hilum.training.quantize import checked, in_int8
 
 
 def test_our_trees_agree_with_xgboost():
@@ -23,39 +24,32 @@ def test_our_trees_agree_with_xgboost():
 
 @pytest.fixture(scope="module")
 def marked(films):
-    """Framed films, and a classifier that finds the band drawn across some."""
+    """Preprocessed films, and a classifier that finds the band drawn across some."""
     paths = sorted(films.glob("*/*"))
-    framed = np.full((len(paths), 3, 64, 64), 255, np.uint8)
-    framed[:, 0] = [read_film(path, 64).pixels for path in paths]
+    inputs = np.full((len(paths), 3, 64, 64), 255, np.uint8)
+    inputs[:, 0] = [read_film(path, 64).pixels for path in paths]
     labels = np.array([path.parent.name == "opacity" for path in paths], int)
-    framed[labels == 1, 0, 20:44] = 0
+    inputs[labels == 1, 0, 20:44] = 0
     net = Classifier(Recipe(backbone="resnet18").changed({"image.size": 64}), 2)
     with torch.no_grad():
-        features = net.features(torch.from_numpy(framed) / 255)
-        fit_head(net.head, features, labels, labels, np.ones(len(labels)), Recipe().fit)
-    return net, framed, labels
+        features = net.features(torch.from_numpy(inputs) / 255)
+        fit_head(net.head, features, Task(("a", "b")), labels[:, None], labels, np.ones((len(labels), 1)), Recipe().fit)
+    return net, inputs, labels
 
 
 def test_int8_is_kept_only_when_the_answers_stay(marked):
-    net, framed, labels = marked
-    plain, int8 = classifier_graph(net), Int8(net, framed[::2])
-    small, note = int8.checked(net, plain, framed[1::2])
+    net, inputs, labels = marked
+    plain = classifier_graph(net)
+    small, note = checked(net, plain, inputs[::2], inputs[1::2])
     assert len(small) < len(plain) / 3 and "40 of 40" in note
-    logits, features, _ = Network(small).run(framed)
-    assert (logits.argmax(1) == labels).all()
-    np.testing.assert_allclose(features, int8.features(framed), atol=1e-4)  # those that a head is fitted on
+    assert (ExportedNetwork(small).run(inputs).logits.argmax(1) == labels).all()
     # Ranges taken from blank films ruin the features, which the check must notice.
-    assert Int8(net, np.zeros_like(framed[:4])).checked(net, plain, framed[1::2])[0] is None
+    assert checked(net, plain, np.zeros_like(inputs[:4]), inputs[1::2])[0] is None
 
 
 def test_int8_answers_are_those_of_a_processor_that_cannot_overflow(marked, monkeypatch):
-    net, framed, _ = marked
-    found = Int8(net, framed[:8]).features(framed)
+    net, inputs, _ = marked
+    small = in_int8(net, inputs[:8])
+    found = ExportedNetwork(small).run(inputs).features
     monkeypatch.setattr("hilum.anatomy.graph.int8_overflows", lambda: True)
-    np.testing.assert_allclose(found, Int8(net, framed[:8]).features(framed), atol=1e-4)
-
-
-def test_a_backbone_that_int8_ruins_is_not_trained_on_in_int8(marked):
-    recipe = Recipe(backbone="efficientnet_b0.ra_in1k").changed({"image.size": 64})
-    net, framed = Classifier(recipe, 2), marked[1][:16]
-    assert not Int8(rounded(net), framed).stands_for(net)
+    np.testing.assert_allclose(found, ExportedNetwork(small).run(inputs).features, atol=1e-4)

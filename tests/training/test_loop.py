@@ -8,6 +8,7 @@ from hilum import HilumError
 from hilum.clock import Deadline
 from hilum.recipes.schema import Schedule
 from hilum.training import loop
+from hilum.training.session import Session
 
 SCHEDULE, ROWS = Schedule(rate=0.05, decay="cosine", batch=4, epochs=10), np.arange(24)
 
@@ -38,27 +39,27 @@ def fit(session, until=None, schedule=SCHEDULE, **options):
 
 
 def test_the_steps_of_a_shortened_run_repeat_it():
-    first = loop.Session()
+    first = Session()
     weight, history = fit(first, Deadline.after(0.3), pause=0.02)
     assert 0 < sum(history.steps) < history.planned
-    assert fit(loop.Session(steps=dict(first.steps)))[0] == weight
+    assert fit(Session(steps=dict(first.steps)))[0] == weight
 
 
 def test_a_resumed_run_ends_where_an_unbroken_one_does(tmp_path, monkeypatch):
     monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
     with pytest.raises(KeyboardInterrupt):
-        fit(loop.Session(folder=tmp_path), dies_at=33)
+        fit(Session(folder=tmp_path), dies_at=33)
     # It would die again if it began anew.
-    assert fit(loop.Session(folder=tmp_path), dies_at=40)[0] == fit(loop.Session())[0]
+    assert fit(Session(folder=tmp_path), dies_at=40)[0] == fit(Session())[0]
 
 
 def test_divergence_names_the_rate():
     with pytest.raises(HilumError, match=r"diverged.*lower the learning rate"):
-        fit(loop.Session(), schedule=Schedule(optimizer="sgd", rate=1e6, batch=4))
+        fit(Session(), schedule=Schedule(optimizer="sgd", rate=1e6, batch=4))
 
 
 def test_patience_stops_early_on_the_best_weights():
-    session, schedule = loop.Session(), Schedule(rate=0.05, batch=4, epochs=20, patience=2)
+    session, schedule = Session(), Schedule(rate=0.05, batch=4, epochs=20, patience=2)
     job, seen = Line(session, schedule), []
     job.keep_best = True
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from hilum.anatomy.graph import WEIGHTS, Graph, resized
 from hilum.errors import HilumError, Unreadable
-from hilum.images import read_film
+from hilum.images import read_film, read_mask
 from hilum.stack import Stack
 
 SHIPPED = WEIGHTS / "lungs.onnx"
@@ -20,7 +20,7 @@ class LungFinder:
     """A mask is uint8: the probability of lung, so that it stays smooth when enlarged."""
 
     def __init__(self, source: str | Path = "") -> None:
-        path = Path(source or SHIPPED)
+        path = Path(source or SHIPPED).expanduser()
         self.path = path / SHIPPED.name if path.is_dir() else path
         self.graph = Graph(self.path)
         if self.graph.outputs != ["lungs"]:
@@ -34,9 +34,10 @@ class LungFinder:
     def overlap(self, films: Sequence[Path], masks: Sequence[Path]) -> np.ndarray:
         """Dice and IoU, (n, 2), against each true mask at its own size."""
         scores = []
-        for film, mask in zip(films, masks, strict=True):
-            truth = read_film(mask, None).pixels > 127
-            found = enlarged(self.masks(read_film(film).pixels[None], self.graph.side)[0], *truth.shape) > 0
+        for path, mask in zip(films, masks, strict=True):
+            film = read_film(path)
+            truth = read_mask(mask, film, None) > 127
+            found = enlarged(self.masks(film.pixels[None], self.graph.side)[0], *truth.shape) > 0
             both, either = (truth & found).sum(), max(1, (truth | found).sum())
             scores.append((2 * both / (either + both), both / either))
         return np.array(scores)
@@ -90,9 +91,10 @@ def usable(masks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def read_pairs(films: Sequence[Path], masks: Sequence[Path], side: int) -> Stack:
     """Rows of (2, side, side): a film and its mask."""
     pairs = Stack((2, side, side))
-    for pair in zip(films, masks, strict=True):
+    for path, mask in zip(films, masks, strict=True):
         try:
-            pairs.extend(np.stack([resized(read_film(path).pixels, side) for path in pair])[None])
+            film = read_film(path)
+            pairs.extend(np.stack([resized(film.pixels, side), resized(read_mask(mask, film), side)])[None])
         except Unreadable as error:
-            raise HilumError(f"{pair[0]} or its mask cannot be read ({error}); mend or remove it.") from error
+            raise HilumError(f"{path} or its mask cannot be read ({error}); mend or remove it.") from error
     return pairs

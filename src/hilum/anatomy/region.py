@@ -39,6 +39,8 @@ def portrait(film: np.ndarray, mask: np.ndarray, side: int) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Preprocessing:
+    """The recipe keys that say how a film becomes a network's input."""
+
     size: int
     read_size: int
     region: str
@@ -53,27 +55,36 @@ class Preprocessing:
     def box(self, mask: np.ndarray) -> tuple[float, float, float, float]:
         return lung_box(mask) if self.region == "lungs" and self.crop else (0, 0, 1, 1)
 
-    def frame(self, films: np.ndarray, masks: np.ndarray) -> np.ndarray:
-        """uint8 (n, 3, size, size): the picture, where to measure its brightness, and what of it to show."""
-        framed = np.full((len(films), 3, self.size, self.size), 255, np.uint8)
-        for out, film, mask in zip(framed, films, masks, strict=True):
-            box = self.box(mask)
-            picture = crop(film, box, self.size)
-            out[0] = cv2.medianBlur(picture, self.median) if self.median else picture
-            if self.region == "no-lungs":
-                out[1:] = 255 - crop(cv2.dilate(mask, np.ones((3, 3), np.uint8)), box, self.size)
-            elif self.region == "lungs":
-                out[1] = crop(mask, box, self.size)
-                if self.mask != "none":
-                    out[2] = out[1] if self.mask == "lungs" else crop(chest(mask), box, self.size)
-        return framed
+    def apply(self, films: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        """A network's inputs, uint8 (n, 3, size, size).
 
-    def unframe(self, heat: np.ndarray, mask: np.ndarray) -> np.ndarray:
-        """A heat map of the framed picture, in 0..1, laid back over the whole film at the mask's size."""
+        Channel 0 is the picture, 1 is where to measure its brightness, and 2 is what of it to show.
+        """
+        inputs = np.full((len(films), 3, self.size, self.size), 255, np.uint8)
+        for (picture, measured, shown), film, mask in zip(inputs, films, masks, strict=True):
+            box = self.box(mask)
+            picture[:] = crop(film, box, self.size)
+            if self.median:
+                picture[:] = cv2.medianBlur(picture, self.median)
+            if self.region == "no-lungs":
+                widened = cv2.dilate(mask, np.ones((3, 3), np.uint8))
+                measured[:] = shown[:] = 255 - crop(widened, box, self.size)
+            elif self.region == "lungs":
+                measured[:] = crop(mask, box, self.size)
+                if self.mask == "lungs":
+                    shown[:] = measured
+                elif self.mask == "chest":
+                    shown[:] = crop(chest(mask), box, self.size)
+        return inputs
+
+    def heat_on_film(self, heat: np.ndarray, mask: np.ndarray) -> np.ndarray:
+        """A heat map of the network's input, laid back over the whole film at the mask's size, from 0 to 1."""
         left, top, right, bottom = (round(at * len(mask)) for at in self.box(mask))
         whole = np.zeros(mask.shape, np.float32)
-        whole[top:bottom, left:right] = cv2.resize(heat, (right - left, bottom - top), interpolation=cv2.INTER_CUBIC)
+        size = (right - left, bottom - top)
+        whole[top:bottom, left:right] = cv2.resize(heat.astype(np.float32), size, interpolation=cv2.INTER_CUBIC)
         # The network's cells overlap what it was not shown; no heat is drawn there.
         if self.region == "lungs" and self.mask != "none":
-            whole *= (chest(mask) if self.mask == "chest" else cv2.dilate(mask, WIDENING)) / 255
+            shown = chest(mask) if self.mask == "chest" else cv2.dilate(mask, WIDENING)
+            whole *= shown / 255
         return whole.clip(0) / max(float(whole.max()), 1e-12)

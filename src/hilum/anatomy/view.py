@@ -20,7 +20,7 @@ REFUSALS = {
 
 class ViewCheck:
     def __init__(self, source: str | Path = "") -> None:
-        self.path = Path(source or SHIPPED)
+        self.path = Path(source or SHIPPED).expanduser()
         self.graph = Graph(self.path)
         if self.graph.outputs != ["view"]:
             raise HilumError(f"{self.path} is not a view model; build one with scripts/build_view.py.")

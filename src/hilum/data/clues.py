@@ -76,7 +76,7 @@ def gather(candidate: Candidate, header: Header, stated_site: str, site: str, se
         visits += [Visit(role, text.casefold()) for text in texts if not is_placeholder(text)]
     aliases = [Identity(one.text, stated_site.casefold()) for one in ids]
     aliases += [Identity(one.text, header.site.casefold()) for one in ids if one.origin is Origin.HEADER]
-    issuer = getattr(header, "issuer", "")
+    issuer = header.issuer
     return Clues(
         source=candidate.source,
         stem=image_stem(candidate.entry.parts[-1]).casefold(),

@@ -10,6 +10,7 @@ import numpy as np
 from hilum.data.cache import Cache
 from hilum.errors import Unreadable
 from hilum.images import Film, read_film, read_header
+from hilum.images.geometry import Box, Turn
 from hilum.images.reader import VERSION
 from hilum.images.sources import Stored, read_bytes
 from hilum.progress import progress
@@ -18,8 +19,8 @@ from hilum.threads import in_threads
 # Threads take files in batches, because handing one over costs about as much as decoding a small one.
 BATCH_BYTES = 4 << 20
 BATCH_FILES = 32
-# Width, height and the synthetic mark. The DICOM header is not kept: it is quick to read again.
-FACTS = struct.Struct("<II?")
+# Width, height, the synthetic mark, the kept box and the turn. The DICOM header is quick to read again.
+FACTS = struct.Struct("<II?4d3?")
 
 
 @dataclass(frozen=True)
@@ -78,14 +79,14 @@ def _batches(sources: Sequence[Stored], side: int, cache: Cache) -> Iterator[lis
 
 def _decode(file: _File, side: int, fresh: dict[str, bytes]) -> Decoded | Unreadable:
     if file.cached:
-        width, height, synthetic = FACTS.unpack_from(file.cached)
+        width, height, synthetic, *place = FACTS.unpack_from(file.cached)
         pixels = np.frombuffer(file.cached, np.uint8, offset=FACTS.size).reshape(side, side)
-        film = Film(pixels, width, height, read_header(file.data), synthetic)
+        film = Film(pixels, width, height, read_header(file.data), synthetic, Box(*place[:4]), Turn(*place[4:]))
     else:
         try:
             film = read_film(file.data, side)
         except Unreadable as error:
             return Unreadable(str(error))  # without the traceback, which holds the file's bytes
-        facts = FACTS.pack(film.width, film.height, film.synthetic)
+        facts = FACTS.pack(film.width, film.height, film.synthetic, *film.kept, *film.turn)
         fresh[_key(file.digest, side)] = facts + film.pixels.tobytes()
     return Decoded(film, file.digest, len(file.data))

@@ -188,7 +188,7 @@ def _several_people(headers: list[Header]) -> bool:
     """A long id is one person however the hospital is spelt. A small serial number is one at each hospital."""
     if len({comparable_id(header.patient) for header in headers}) > 1:
         return True
-    if len({getattr(header, "issuer", "").casefold() for header in headers} - {""}) > 1:
+    if len({header.issuer.casefold() for header in headers} - {""}) > 1:
         return True
     sites = {header.site for header in headers if not header.patient or is_serial(header.patient)}
     return len(set(hospitals(sites).values())) > 1

@@ -65,7 +65,11 @@ def _merge(film: Candidate, rows: list[Candidate], listing: Listing) -> None:
 
 
 def _vote(film: Candidate, readings: list[list[Candidate]]) -> None:
-    """A finding is present if most readers who were sure about it found it, and uncertain if they are tied."""
+    """A finding is present if most readers who were sure about it found it, and uncertain if they are tied.
+
+    Readers who only list what they marked have not denied the rest. Once most of them call the film abnormal,
+    every finding that any of them marked counts.
+    """
     found, unsure = Counter[str](), Counter[str]()
     spelling: dict[str, str] = {}
     for rows in readings:
@@ -74,6 +78,9 @@ def _vote(film: Candidate, readings: list[list[Candidate]]) -> None:
         found.update(present.keys())
         unsure.update(uncertain.keys())
         spelling |= present | uncertain
+    abnormal = sum(not all(map(is_no_finding, _findings(rows))) for rows in readings)
+    if abnormal > len(readings) / 2 and not any(row.complete for rows in readings for row in rows):
+        found = Counter({key: len(readings) for key in found if not is_no_finding(key)})
     margins = {key: found[key] - (len(readings) - unsure[key] - found[key]) for key in spelling}
     film.label = "|".join(spelling[key] for key, margin in margins.items() if margin > 0)
     film.uncertain = tuple(spelling[key] for key, margin in margins.items() if margin == 0 and not is_no_finding(key))

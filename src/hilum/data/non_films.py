@@ -5,16 +5,8 @@ from collections import defaultdict
 
 from hilum.data.listing import image_stem
 from hilum.errors import Unreadable
+from hilum.images.marks import OWN_PICTURE, is_own_picture
 from hilum.images.sources import Entry, read_bytes
-
-try:
-    from hilum.images.marks import OWN_PICTURE, is_own_picture
-except ImportError:  # a reader that knows no mark
-    OWN_PICTURE = "a picture that Hilum drew"
-
-    def is_own_picture(head: bytes) -> bool:
-        return False
-
 
 MASK = "a mask, not a radiograph"
 MASK_FOLDER = re.compile(

@@ -4,8 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
+from hilum.evaluation.held_out import HeldOut
 from hilum.evaluation.metrics import paired_difference, score
 
 
@@ -13,21 +12,16 @@ from hilum.evaluation.metrics import paired_difference, score
 class Arm:
     """One setting's held-out predictions. All arms list the same images in the same order."""
 
-    probabilities: np.ndarray  # (n, k)
-    predicted: np.ndarray  # (n,)
+    held: HeldOut
     uses_gan: bool = False
-    uncertain: np.ndarray | None = None  # (n,)
     seconds: float | None = None
 
 
 def compare_arms(
     arms: Mapping[str, Arm],
-    truth: np.ndarray,
-    groups: np.ndarray,
-    classes: Sequence[str],
     *,
-    positive: int | None = None,
-    refused: Mapping[str, int] | None = None,
+    left_out: Mapping[str, int] | None = None,
+    share_tested: float = 1.0,
     varied: str = "balance",
     seed: int = 0,
 ) -> dict[str, Any]:
@@ -37,29 +31,17 @@ def compare_arms(
     every arm has one. `varied` names the recipe key whose values the arms are.
     """
     results = {
-        name: score(
-            truth,
-            arm.probabilities,
-            arm.predicted,
-            groups,
-            classes,
-            positive=positive,
-            uncertain=arm.uncertain,
-            refused=refused,
-            seed=seed,
-        )
-        for name, arm in arms.items()
+        name: score(arm.held, left_out=left_out, share_tested=share_tested, seed=seed) for name, arm in arms.items()
     }
-    plain = [name for name, arm in arms.items() if not arm.uses_gan] or list(arms)
-    reference = max(plain, key=lambda name: results[name]["balanced_accuracy"]["value"])
-    base = (arms[reference].probabilities, arms[reference].predicted)
+    candidates = [name for name, arm in arms.items() if not arm.uses_gan] or list(arms)
+    reference = max(candidates, key=lambda name: results[name]["balanced_accuracy"]["value"])
     for name, arm in arms.items():
-        gap = paired_difference(truth, (arm.probabilities, arm.predicted), base, groups, seed=seed)
+        gap = paired_difference(arm.held, arms[reference].held, seed=seed)
         if name == reference:
             gap = {key: dict.fromkeys(ends, 0.0) for key, ends in gap.items()}
         results[name] |= {"uses_gan": arm.uses_gan, "seconds": arm.seconds, "difference": gap}
     gaps = {name: own["difference"]["balanced_accuracy"] for name, own in results.items()}
-    verdict = _verdict(gaps, reference, [name for name in arms if name not in plain])
+    verdict = _verdict(gaps, reference, gans=[name for name in arms if name not in candidates])
     return {"verdict": verdict, "varied": varied, "reference": reference, "arms": results}
 
 

@@ -1,96 +1,109 @@
-"""The scores of held-out predictions: the content of metrics.json."""
+"""The scores of held-out predictions: the content of metrics.json. docs/report.md lists the keys."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from hilum.evaluation.resampling import Draws, Interval, Resampler, difference, interval, mean
+from hilum.evaluation.held_out import HeldOut
+from hilum.evaluation.resampling import MOST_DRAWS, Draws, Interval, Resampler, difference, interval, mean
+from hilum.evaluation.task import UNKNOWN
 
 CALIBRATION_BINS = 10
+DRAWS_WITH_FINDINGS = 500  # fewer than usual, since every score is worked out for each finding
+
+Scores = dict[str, Draws | None]
+
+
+class OneAgainstRest(NamedTuple):
+    """One class or finding. Each field has an entry for every film."""
+
+    wanted: np.ndarray  # the film has it
+    others: np.ndarray  # the film is known not to have it
+    called: np.ndarray  # the model says that the film has it
+    probability: np.ndarray
 
 
 def score(
-    truth: np.ndarray,
-    probabilities: np.ndarray,
-    predicted: np.ndarray,
-    groups: np.ndarray,
-    classes: Sequence[str],
-    *,
-    positive: int | None = None,
-    uncertain: np.ndarray | None = None,
-    refused: Mapping[str, int] | None = None,
-    seed: int = 0,
+    held: HeldOut, *, left_out: Mapping[str, int] | None = None, share_tested: float = 1.0, seed: int = 0
 ) -> dict[str, Any]:
-    """Every score as `{value, low, high}`, overall and under `per_class`; docs/report.md lists the keys.
+    """Every score as `{value, low, high}`, overall and under `per_class`.
 
-    `refused` counts, by class name, the images that should have been scored and were left out. The overall
-    sensitivity, specificity, predictive values, F1 and PR-AUC are those of `positive`, or else the mean
-    over the classes that have images.
+    `left_out` counts, by name, the films that could not be used. `share_tested` is the chance that such a film
+    would have been among those scored. The overall sensitivity, specificity, predictive values, F1 and PR-AUC
+    are those of the class to detect, or else the mean over the classes or findings that have films.
     """
-    truth, predicted = np.asarray(truth, int), np.asarray(predicted, int)
-    probabilities, groups = np.asarray(probabilities, float), np.asarray(groups)
-    left_out = [int((refused or {}).get(name, 0)) for name in classes]
-    sampler = Resampler(groups, seed)
-    figures = [_one_class(sampler, truth == c, predicted == c, p) for c, p in enumerate(probabilities.T)]
-    for c, own in enumerate(figures):
-        own["sensitivity_with_refusals"] = (
-            _with_refusals(predicted[truth == c] == c, groups[truth == c], left_out[c], seed)
-            if left_out[c]
-            else own["sensitivity"]
-        )
+    task, sampler = held.task, sampler_for(held, seed)
+    missing = [int((left_out or {}).get(name, 0)) for name in task.names]
+    each = against_rest(held)
+    by_name = [_main_scores(sampler, one) | _further_scores(sampler, one) for one in each]
+    for scores, one, count in zip(by_name, each, missing, strict=True):
+        scores["sensitivity_with_refusals"] = scores["sensitivity"]
+        if count:
+            scores["sensitivity_with_refusals"] = _with_refusals(one, held.groups, count, share_tested, seed)
+    by_question = _question_scores(sampler, held)
 
-    present = [own for c, own in enumerate(figures) if (truth == c).any() or left_out[c]]
-    leading = present if positive is None else [figures[positive]]
-    everyone = np.ones(len(truth), bool)
-    ok = everyone if uncertain is None else ~np.asarray(uncertain, bool)
-    confusion = np.zeros((len(classes), len(classes)), int)
-    np.add.at(confusion, (truth, predicted), 1)
+    per_class = {}
+    for index, (name, one) in enumerate(zip(task.names, each, strict=True)):
+        scores = by_name[index] | by_question[index] if task.findings else by_name[index]
+        counts = {"images": int(one.wanted.sum()), "patients": sampler.patients_among(one.wanted)}
+        per_class[name] = {**counts, "left_out": missing[index], **{k: interval(v) for k, v in scores.items()}}
+
+    has_films = [one.wanted.any() or count > 0 for one, count in zip(each, missing, strict=True)]
+    confusions = [_confusion(question) for question in held.questions()]
     return {
-        "classes": list(classes),
-        "positive": None if positive is None else classes[positive],
-        "images": len(truth),
+        "classes": list(task.names),
+        "positive": None if task.positive is None else task.names[task.positive],
+        "findings": task.findings,
+        "images": len(held),
         "patients": sampler.patients,
-        "left_out": dict(zip(classes, left_out, strict=True)),
-        "accuracy": interval(sampler.share(truth == predicted, everyone)),
-        "balanced_accuracy": interval(mean(own["sensitivity"] for own in figures)),
-        "auc": interval(_overall_auc([own["auc"] for own in figures])),
-        **{key: interval(mean(own[key] for own in leading)) for key in figures[0] if key != "auc"},
-        "calibration_error": interval(_calibration_error(sampler, truth, probabilities, positive)),
-        "answered_ok": interval(sampler.share(ok, everyone)),
-        "error_when_ok": interval(sampler.share(ok & (truth != predicted), ok)),
-        "confusion": confusion.tolist(),
-        "per_class": {
-            name: {
-                "images": int((truth == c).sum()),
-                "patients": sampler.patients_among(truth == c),
-                "left_out": left_out[c],
-                **{key: interval(draws) for key, draws in figures[c].items()},
-            }
-            for c, name in enumerate(classes)
-        },
+        "left_out": dict(zip(task.names, missing, strict=True)),
+        **_overall(held, by_name, has_films),
+        **{key: interval(mean(scores[key] for scores in by_question)) for key in by_question[0]},
+        "confusion": confusions if task.findings else confusions[0],
+        "per_class": per_class,
     }
 
 
-def paired_difference(
-    truth: np.ndarray,
-    first: tuple[np.ndarray, np.ndarray],
-    second: tuple[np.ndarray, np.ndarray],
-    groups: np.ndarray,
-    *,
-    seed: int = 0,
-) -> dict[str, Interval]:
-    """First minus second, each (probabilities, predicted) on the same images and resampled together."""
-    sampler = Resampler(groups, seed)
+def brief_score(held: HeldOut, seed: int = 0) -> dict[str, Any]:
+    """The main scores only, for a site or a subgroup."""
+    sampler, each = sampler_for(held, seed), against_rest(held)
+    by_name = [_main_scores(sampler, one) for one in each]
+    known = held.targets != UNKNOWN
+    right = known & (held.labels == held.targets)
+    return {
+        "images": len(held),
+        "patients": sampler.patients,
+        "accuracy": interval(mean(map(sampler.share, right.T, known.T))),
+        **_overall(held, by_name, [one.wanted.any() for one in each]),
+        "classes": {name: int(one.wanted.sum()) for name, one in zip(held.task.names, each, strict=True)},
+    }
+
+
+def paired_difference(first: HeldOut, second: HeldOut, *, seed: int = 0) -> dict[str, Interval]:
+    """First minus second, which are for the same films and are resampled together."""
+    sampler = sampler_for(first, seed)
     recalls, aucs = [], []
-    for probabilities, predicted in (first, second):
-        members = [truth == c for c in range(probabilities.shape[1])]
-        recalls.append([sampler.share(own & (predicted == truth), own) for own in members])
-        aucs.append(_overall_auc(list(map(sampler.auc, members, probabilities.T))))
+    for held in (first, second):
+        by_name = [_main_scores(sampler, one) for one in against_rest(held)]
+        recalls.append(_recalls(held, by_name))
+        aucs.append(_overall_auc(held, by_name))
     return {
         "balanced_accuracy": interval(mean(map(difference, *recalls)), floor=-1),
         "auc": interval(difference(*aucs), floor=-1),
     }
+
+
+def sampler_for(held: HeldOut, seed: int) -> Resampler:
+    return Resampler(held.groups, seed, DRAWS_WITH_FINDINGS if held.task.findings else MOST_DRAWS)
+
+
+def against_rest(held: HeldOut) -> list[OneAgainstRest]:
+    truth, called = held.task.indicators(held.targets), held.task.indicators(held.labels)
+    return [
+        OneAgainstRest(truth[:, c] == 1, truth[:, c] == 0, called[:, c] == 1, held.probabilities[:, c])
+        for c in range(len(held.task.names))
+    ]
 
 
 def forecasts(
@@ -98,7 +111,7 @@ def forecasts(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """What calibration is judged on: each image's stated probability, whether it came true, and its bin.
 
-    With two classes that is the probability of the positive (or second) class; else of the likeliest.
+    With two options that is the probability of the positive (or second) one; else of the likeliest.
     """
     if probabilities.shape[1] == 2:
         about = np.full(len(truth), 1 if positive is None else positive)
@@ -108,41 +121,88 @@ def forecasts(
     return stated, truth == about, np.minimum((stated * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
 
 
-def _one_class(
-    sampler: Resampler, wanted: np.ndarray, called: np.ndarray, probability: np.ndarray
-) -> dict[str, Draws | None]:
-    found, cleared = wanted & called, ~wanted & ~called
+def _main_scores(sampler: Resampler, one: OneAgainstRest) -> Scores:
     return {
-        "sensitivity": sampler.share(found, wanted),
-        "specificity": sampler.share(cleared, ~wanted),
-        "ppv": sampler.share(found, called),
-        "npv": sampler.share(cleared, ~called),
-        "f1": sampler.share(2 * found, wanted.astype(int) + called),
-        "auc": sampler.auc(wanted, probability),
-        "pr_auc": sampler.average_precision(wanted, probability),
+        "sensitivity": sampler.share(one.wanted & one.called, one.wanted),
+        "specificity": sampler.share(one.others & ~one.called, one.others),
+        "auc": sampler.auc(one.wanted, one.probability, others=one.others),
     }
 
 
-def _overall_auc(per_class: list[Draws | None]) -> Draws | None:
+def _further_scores(sampler: Resampler, one: OneAgainstRest) -> Scores:
+    known, found = one.wanted | one.others, one.wanted & one.called
+    return {
+        "ppv": sampler.share(found, known & one.called),
+        "npv": sampler.share(one.others & ~one.called, known & ~one.called),
+        "f1": sampler.share(2 * found, one.wanted.astype(int) + (known & one.called)),
+        "pr_auc": sampler.average_precision(one.wanted, one.probability, others=one.others),
+    }
+
+
+def _question_scores(sampler: Resampler, held: HeldOut) -> list[Scores]:
+    scores = []
+    probabilities = held.task.probabilities_by_question(held.probabilities)
+    for index, question in enumerate(held.task.questions):
+        truth = held.targets[:, index]
+        known, right = truth != UNKNOWN, held.labels[:, index] == truth
+        ok = known & ~held.uncertain[:, index]
+        scores.append(
+            {
+                "accuracy": sampler.share(right, known),
+                "calibration_error": _calibration_error(sampler, truth, probabilities[index], question.positive),
+                "answered_ok": sampler.share(ok, known),
+                "error_when_ok": sampler.share(ok & ~right, ok),
+            }
+        )
+    return scores
+
+
+def _overall(held: HeldOut, by_name: list[Scores], has_films: list[bool]) -> dict[str, Interval]:
+    leading = [scores for scores, wanted in zip(by_name, has_films, strict=True) if wanted]
+    if held.task.positive is not None:
+        leading = [by_name[held.task.positive]]
+    return {
+        "balanced_accuracy": interval(mean(_recalls(held, by_name))),
+        "auc": interval(_overall_auc(held, by_name)),
+        **{key: interval(mean(scores[key] for scores in leading)) for key in by_name[0] if key != "auc"},
+    }
+
+
+def _recalls(held: HeldOut, by_name: list[Scores]) -> list[Draws | None]:
+    """The share found of each option of each question. A finding's absence is an option too."""
+    keys = ("sensitivity", "specificity") if held.task.findings else ("sensitivity",)
+    return [scores[key] for scores in by_name for key in keys]
+
+
+def _overall_auc(held: HeldOut, by_name: list[Scores]) -> Draws | None:
     # Two classes have one curve between them; averaging it with itself would halve the imaginary patient.
-    return per_class[1] if len(per_class) == 2 else mean(per_class)
+    if len(by_name) == 2 and not held.task.findings:
+        return by_name[1]["auc"]
+    return mean(scores["auc"] for scores in by_name)
 
 
-def _with_refusals(found: np.ndarray, groups: np.ndarray, refused: int, seed: int) -> Draws | None:
-    """Sensitivity when each refused image is a missed patient of its own."""
-    patients = np.unique(groups, return_inverse=True)[1]
+def _confusion(question: HeldOut) -> list[list[int]]:
+    counts = np.zeros((len(question.task.names),) * 2, int)
+    np.add.at(counts, (question.targets[:, 0], question.labels[:, 0]), 1)
+    return counts.tolist()
+
+
+def _with_refusals(one: OneAgainstRest, groups: np.ndarray, refused: int, weight: float, seed: int) -> Draws | None:
+    """Sensitivity when each refused film is a missed patient of its own, who counts for `weight`."""
+    patients = np.unique(groups[one.wanted], return_inverse=True)[1]
     sampler = Resampler(np.concatenate([patients, -1 - np.arange(refused)]), seed)
-    return sampler.share(np.pad(found, (0, refused)), np.ones(len(found) + refused, bool))
+    found = np.pad(one.called[one.wanted], (0, refused))
+    return sampler.share(found, np.concatenate([np.ones(len(patients)), np.full(refused, weight)]))
 
 
 def _calibration_error(
     sampler: Resampler, truth: np.ndarray, probabilities: np.ndarray, positive: int | None
 ) -> Draws | None:
-    if not len(truth):
+    known = truth != UNKNOWN
+    if not known.any():
         return None
     stated, happened, bins = forecasts(truth, probabilities, positive)
-    everyone = np.ones(len(truth), bool)
-    gaps = [np.abs(sampler.total((stated - happened) * (bins == b))) for b in range(CALIBRATION_BINS)]
-    errors = np.sum(gaps, axis=0) / sampler.total(everyone)
+    gaps = [np.abs(sampler.total((stated - happened) * (known & (bins == b)))) for b in range(CALIBRATION_BINS)]
+    errors = np.sum(gaps, axis=0) / sampler.total(known)
     errors[1:] += errors[0] - errors[1:].mean()  # resampling noise can only add to an absolute gap
-    return sampler.draws(errors, everyone)
+    return sampler.draws(errors, known)

@@ -42,6 +42,9 @@ def surroundings(pixels: Stack, masks: Stack) -> tuple[np.ndarray, np.ndarray]:
 
 def _cells(film: np.ndarray, lungs: np.ndarray) -> list[np.ndarray]:
     """Each cell's mean, brightest pixel and amount of fine detail, with the lungs blanked."""
+    if len(film) % GRID:
+        side = GRID * round(len(film) / GRID)
+        film = cv2.resize(film, (side, side))
     grown = cv2.dilate(lungs.astype(np.uint8), np.ones((5, 5), np.uint8))
     outside = 1 - cv2.resize(grown, film.shape[::-1], interpolation=cv2.INTER_NEAREST)
     detail = cv2.convertScaleAbs(cv2.Laplacian(film, cv2.CV_16S)) * outside

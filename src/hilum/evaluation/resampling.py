@@ -14,6 +14,7 @@ import numpy as np
 Interval = dict[str, float | None]  # value, low, high; all None when the score is undefined
 
 CELLS = 2_000_000  # draws × images worked on at once
+FEWEST_DRAWS, MOST_DRAWS = 400, 4000  # a large set gets fewer, to keep the time linear
 
 
 @dataclass(frozen=True)
@@ -56,10 +57,10 @@ def difference(first: Draws | None, second: Draws | None) -> Draws | None:
 class Resampler:
     """One set of random patient weights, shared by all the scores of the same images."""
 
-    def __init__(self, groups: np.ndarray, seed: int) -> None:
+    def __init__(self, groups: np.ndarray, seed: int, most_draws: int = MOST_DRAWS) -> None:
         names, self._patient = np.unique(groups, return_inverse=True)
         self.patients = len(names)
-        draws = int(np.clip(2 * CELLS // max(len(groups), 1), 400, 4000))
+        draws = int(np.clip(2 * CELLS // max(len(groups), 1), FEWEST_DRAWS, most_draws))
         random = np.random.default_rng(seed)
         self._weights = random.standard_exponential((draws + 1, self.patients), dtype=np.float32)
         self._weights[0] = 1
@@ -86,34 +87,56 @@ class Resampler:
         everyone = np.ones(len(amounts), bool)
         return self.draws(self.total(amounts) / self.total(everyone), everyone, pull=0)
 
-    def auc(self, wanted: np.ndarray, scores: np.ndarray, pull: float = 0.5) -> Draws | None:
-        """The chance that a wanted image outscores another; ties count half.
+    def auc(
+        self, wanted: np.ndarray, scores: np.ndarray, pull: float = 0.5, others: np.ndarray | None = None
+    ) -> Draws | None:
+        """The chance that a wanted image outscores one of the `others`, by default all the rest; ties count half.
 
         The imaginary patient has half the usual `pull`: one whom a model misreads is seldom ranked last.
         """
-        if wanted.all() or not wanted.any():
+        others = ~wanted if others is None else others
+        if not (wanted.any() and others.any()):
             return None
-        found, others = _ranked(wanted, scores), _ranked(~wanted, scores)
-        above = np.searchsorted(-scores[others], -scores[found], "left")
-        level = np.searchsorted(-scores[others], -scores[found], "right")
+        positives, negatives = _ranked(wanted, scores), _ranked(others, scores)
+        above = np.searchsorted(-scores[negatives], -scores[positives], "left")
+        above_or_level = np.searchsorted(-scores[negatives], -scores[positives], "right")
         areas = []
-        for weights, passed in self._blocks(found, others):
-            beaten = (weights * (passed[:, above] + passed[:, level])).sum(1) / 2
+        for weights, passed in self._blocks(positives, negatives):
+            beaten = (weights * (passed[:, above] + passed[:, above_or_level])).sum(1) / 2
             areas.append(1 - beaten / (weights.sum(1) * passed[:, -1]))
-        rarer = min(wanted, ~wanted, key=self.patients_among)
+        rarer = min(wanted, others, key=self.patients_among)
         return self.draws(np.concatenate(areas), rarer, pull)
 
-    def average_precision(self, wanted: np.ndarray, scores: np.ndarray) -> Draws | None:
-        if wanted.all() or not wanted.any():
+    def average_precision(
+        self, wanted: np.ndarray, scores: np.ndarray, others: np.ndarray | None = None
+    ) -> Draws | None:
+        others = ~wanted if others is None else others
+        if not (wanted.any() and others.any()):
             return None
-        found, others = _ranked(wanted, scores), _ranked(~wanted, scores)
-        right = np.searchsorted(-scores[found], -scores[found], "right") - 1
-        wrong = np.searchsorted(-scores[others], -scores[found], "right")
+        positives, negatives = _ranked(wanted, scores), _ranked(others, scores)
+        right = np.searchsorted(-scores[positives], -scores[positives], "right") - 1
+        wrong = np.searchsorted(-scores[negatives], -scores[positives], "right")
         areas = []
-        for weights, passed in self._blocks(found, others):
+        for weights, passed in self._blocks(positives, negatives):
             hits = np.maximum(weights.cumsum(1)[:, right], 1e-30)
-            areas.append((weights * hits / (hits + passed[:, wrong])).sum(1) / weights.sum(1))
+            precision = hits / (hits + passed[:, wrong])
+            areas.append((weights * precision).sum(1) / weights.sum(1))
         return self.draws(np.concatenate(areas), wanted)
+
+    def specificity_at(
+        self, sensitivity: float, wanted: np.ndarray, scores: np.ndarray, others: np.ndarray
+    ) -> Draws | None:
+        """At the highest threshold that finds this share of the wanted images, which each draw sets anew."""
+        if not (wanted.any() and others.any()):
+            return None
+        positives, negatives = _ranked(wanted, scores), _ranked(others, scores)
+        false_alarms = np.searchsorted(-scores[negatives], -scores[positives], "right")
+        specificities = []
+        for weights, passed in self._blocks(positives, negatives):
+            found = weights.cumsum(1) / weights.sum(1, keepdims=True)
+            last_needed = (found >= sensitivity - 1e-9).argmax(1)
+            specificities.append(1 - passed[np.arange(len(passed)), false_alarms[last_needed]] / passed[:, -1])
+        return self.draws(np.concatenate(specificities), others)
 
     def draws(self, scores: np.ndarray, among: np.ndarray, pull: float = 1.0) -> Draws:
         """Add to scores between 0 and 1 an imaginary patient of the average size in `among`."""

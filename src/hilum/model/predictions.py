@@ -1,4 +1,4 @@
-"""One film's answer, and a table of them."""
+"""One film's prediction, and a table of them."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -15,17 +15,27 @@ class Prediction:
 
     file: str
     status: Literal["ok", "uncertain", "rejected", "unreadable"]
-    label: str = ""
+    label: str = ""  # the class; or the findings that are present, joined by `|`
     reason: str = ""
     probabilities: dict[str, float] = field(default_factory=dict)
-    # With `heatmaps=True`. Both are squares that stretch over the whole film.
+    # With `heatmaps=True`. The maps are squares that stretch over the whole film.
     heat: np.ndarray | None = field(default=None, repr=False, compare=False)  # 0 to 1, for the label
     lungs: np.ndarray | None = field(default=None, repr=False, compare=False)  # uint8, lung above 127
     heat_in_lungs: float | None = None
+    # With findings: those that are uncertain; and with `heatmaps=True`, a map for every finding.
+    uncertain: list[str] = field(default_factory=list)
+    heats: dict[str, np.ndarray] = field(default_factory=dict, repr=False, compare=False)
 
 
-def predictions_csv(predictions: Iterable[Prediction], classes: Sequence[str]) -> str:
-    rows = (
-        [p.file, p.status, p.label, p.reason, *(p.probabilities.get(name, "") for name in classes)] for p in predictions
-    )
-    return csv_text(["file", "status", "label", "reason", *(f"p_{name}" for name in classes)], rows)
+def predictions_csv(predictions: Iterable[Prediction], classes: Sequence[str], findings: bool = False) -> str:
+    header = ["file", "status", "label", "reason", *(f"p_{name}" for name in classes)]
+    if findings:
+        header.append("uncertain")
+    rows = []
+    for one in predictions:
+        row: list[object] = [one.file, one.status, one.label, one.reason]
+        row += [one.probabilities.get(name, "") for name in classes]
+        if findings:
+            row.append("|".join(one.uncertain))
+        rows.append(row)
+    return csv_text(header, rows)

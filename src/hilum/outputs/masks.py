@@ -1,4 +1,4 @@
-"""`segment`: a lung mask for each film."""
+"""Writing a lung mask for each film."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,11 +23,8 @@ class Segmented:
     mask: Path | None = None
 
 
-def segment(
-    inputs: Source | Sequence[Source], out: Location, *, overlays: bool = False, lung_model: str | Path = ""
-) -> list[Segmented]:
-    """Write `<stem>.png`, 0 or 255 at each file's size, and on request the outlines into `overlays/`."""
-    finder = LungFinder(lung_model and Path(lung_model).expanduser())
+def write_masks(inputs: Source | Sequence[Source], out: Location, overlays: bool, lung_model: str | Path) -> list[Segmented]:
+    finder = LungFinder(lung_model)
     films = find_films(inputs)
     masks = PictureFolder(out, "mask", films)
     outlines = PictureFolder(masks.folder / "overlays", "overlay", films)

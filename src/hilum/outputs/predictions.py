@@ -1,14 +1,14 @@
-"""`predict`: answers for files, with their table and heat maps."""
+"""Predicting for files, and writing the table and the heat maps."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from hilum.errors import HilumError
-from hilum.files import Location
-from hilum.images import Source, find_films, read_whole
+from hilum.files import Location, folder_names
+from hilum.images import Input, Source, find_films, read_whole
 from hilum.model import Model, Prediction, predictions_csv
-from hilum.model.saved import Prevalence
+from hilum.model.prevalence import Prevalence
 from hilum.outputs.pictures import PictureFolder
 from hilum.outputs.table import Table
 from hilum.progress import progress
@@ -16,22 +16,14 @@ from hilum.report.pictures import overlay
 from hilum.threads import in_threads
 
 
-def load(run: Location) -> Model:
-    """Open a run's model. This does not import torch."""
-    return Model(run)
-
-
-def predict(
-    run: Location,
+def predict_to_files(
+    model: Model,
     inputs: Source | Sequence[Source],
-    *,
-    csv: Location | None = None,
-    heatmaps: Location | None = None,
-    prevalence: Prevalence = None,
-    view_check: bool | None = None,
+    csv: Location | None,
+    heatmaps: Location | None,
+    prevalence: Prevalence,
+    view_check: bool | None,
 ) -> list[Prediction]:
-    """Answer every input; write the table to `csv`, and a heat map over each film into `heatmaps`."""
-    model = Model(run)
     films = find_films(inputs)
     table = Table(csv) if csv else None
     if table:
@@ -39,30 +31,54 @@ def predict(
         if not films:
             raise HilumError(f"There are no files besides {csv}; give images, or a folder or zip that holds some.")
         table.check([item.name for item in films])
-    pictures = PictureFolder(heatmaps, "heat map", films) if heatmaps else None
-    if pictures:
-        pictures.check()
+    pictures = _HeatMaps(heatmaps, model, films) if heatmaps else None
 
-    def draw(numbered: tuple[int, Prediction]) -> tuple[Prediction, Path | None]:
-        index, answer = numbered
-        if pictures is None:
-            return answer, None
-        if answer.heat is None:
-            pictures.clear(index)
-            return answer, None
-        path = pictures.write(index, overlay(read_whole(films[index].source), answer.lungs, answer.heat))
-        return replace(answer, heat=None, lungs=None), path  # a large batch's maps would fill the memory
-
-    stream = enumerate(model.stream(films, heatmaps=bool(pictures), prevalence=prevalence, view_check=view_check))
-    answers: list[Prediction] = []
+    stream = model.stream(films, heatmaps=bool(pictures), prevalence=prevalence, view_check=view_check)
+    drawn = in_threads(pictures.draw, enumerate(stream)) if pictures else ((each, None) for each in stream)
+    predictions: list[Prediction] = []
     paths: list[Path | None] = []
     with progress("Predicting", len(films)) as report:
-        for answer, path in in_threads(draw, stream) if pictures else map(draw, stream):
-            answers.append(answer)
+        for prediction, path in drawn:
+            predictions.append(prediction)
             paths.append(path)
-            report(len(answers))
+            report(len(predictions))
     if pictures:
         pictures.clear_repeats()
     if table:
-        table.write(predictions_csv(answers, model.classes), paths if pictures else None)
-    return answers
+        table.write(predictions_csv(predictions, model.classes, model.task.findings), paths if pictures else None)
+    return predictions
+
+
+class _HeatMaps:
+    """One picture for each film. A film with findings also has one in the subfolder of each of them."""
+
+    def __init__(self, folder: Location, model: Model, films: list[Input]) -> None:
+        self.films = films
+        self.main = PictureFolder(folder, "heat map", films)
+        findings = model.classes if model.task.findings else []
+        self.by_finding = {
+            finding: PictureFolder(self.main.folder / name, "heat map", films)
+            for finding, name in zip(findings, folder_names(findings), strict=True)
+        }
+        self.folders = [self.main, *self.by_finding.values()]
+        for each in self.folders:
+            each.check()
+
+    def draw(self, numbered: tuple[int, Prediction]) -> tuple[Prediction, Path | None]:
+        index, prediction = numbered
+        if prediction.heat is None:
+            for each in self.folders:
+                each.clear(index)
+            return prediction, None
+        film = read_whole(self.films[index].source)
+        for finding, folder in self.by_finding.items():
+            if finding in prediction.label.split("|"):
+                folder.write(index, overlay(film, prediction.lungs, prediction.heats[finding]))
+            else:
+                folder.clear(index)
+        path = self.main.write(index, overlay(film, prediction.lungs, prediction.heat))
+        return replace(prediction, heat=None, lungs=None, heats={}), path  # a large batch's maps would fill the memory
+
+    def clear_repeats(self) -> None:
+        for each in self.folders:
+            each.clear_repeats()

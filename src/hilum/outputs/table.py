@@ -105,7 +105,7 @@ def _could_be_table_of(data: bytes, files: Sequence[str]) -> bool:
     except (UnicodeError, csv.Error):
         return False
     later_columns = rows[0][HEADER.count(b",") :]
-    if not all(column.startswith("p_") or column == HEATMAP for column in later_columns):
+    if not all(column.startswith("p_") or column in (HEATMAP, "uncertain") for column in later_columns):
         return False
     first_column = _encoded(csv_text(["file"], ([file] for file in files)))
     return [row[:1] for row in rows] == _rows(first_column.decode())

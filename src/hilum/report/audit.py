@@ -13,8 +13,8 @@ NAMES = {
 }
 
 
-def audit_figures(audit: Mapping[str, Any] | None, model_auc: Mapping[str, Any] | None = None) -> dict[str, str]:
-    """The probes against chance, and against the model where there is one."""
+def audit_figures(audit: Mapping[str, Any] | None) -> dict[str, str]:
+    """The probes against chance."""
     if not audit or not audit["probes"]:
         return {}
     rows, limit = [], audit["limit"]
@@ -22,6 +22,4 @@ def audit_figures(audit: Mapping[str, Any] | None, model_auc: Mapping[str, Any] 
         colour = plots.RED if probe["low"] > limit else plots.GREEN if probe["high"] < limit else plots.AMBER
         about = f": {probe['class']}" if probe["class"] else ""
         rows.append(plots.Row(NAMES[name] + about, probe, colour))
-    if model_auc and model_auc["value"] is not None:
-        rows.append(plots.Row("The model", model_auc))
     return {"audit": plots.forest(rows, "AUC", "decimal", {0.5: "chance", limit: "limit", 1: "perfect"})}

@@ -1,16 +1,30 @@
 """The report of `gan train`, whose body is also the GAN section of a run's report."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 from hilum.report import plots
-from hilum.report.findings import GanFindings
+from hilum.report.content import GanReport
 from hilum.report.page import write_page
 
 
-def write_gan_report(folder: Path, findings: GanFindings) -> Path:
+def write_gan_report(folder: Path, report: GanReport, about: Mapping[str, str]) -> Path:
     """Write report.html and figures/*.svg, and return the report's path."""
-    return write_page(folder, "gan.html", gan_figures(findings), gan=findings)
+    return write_page(folder, "gan.html", gan_figures(report), about, gan=report)
 
 
-def gan_figures(findings: GanFindings) -> dict[str, str]:
-    return {"gan-losses": plots.gan_losses(findings.losses)} if len(findings.losses) else {}
+def gan_figures(report: GanReport) -> dict[str, str]:
+    return {"gan-losses": plots.gan_losses(report.losses)} if len(report.losses) else {}
+
+
+def gan_sentences(report: GanReport) -> list[str]:
+    sentences, quality = list(report.notes), report.quality
+    if quality and quality.kid_floor:
+        kid, floor = (f"{1000 * mean:.0f} ± {1000 * spread:.0f}" for mean, spread in (quality.kid, quality.kid_floor))
+        sentences = [
+            f"KID × 1000 is {kid}, where real against real gives {floor}.",
+            f"Diversity is {quality.diversity:.2f} of the real films'.",
+        ]
+    if copies := report.memorisation:
+        sentences.append(f"{copies.dropped} of {copies.checked} samples lay too close to a training image.")
+    return sentences

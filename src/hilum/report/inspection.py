@@ -17,11 +17,11 @@ COLUMNS = 8
 
 
 def write_inspection(
-    folder: Path, summary: Mapping[str, Any], sheets: Mapping[str, Sequence[np.ndarray] | np.ndarray]
+    folder: Path, summary: Mapping[str, Any], sheets: Mapping[str, Sequence[np.ndarray] | np.ndarray], about: Mapping[str, str]
 ) -> Path:
     """Write report.html and contact-sheets/*.png from class → uint8 crops, and return the report's path.
 
-    `summary` has `classes` (name → images), `patients`, `skipped` (`file`, `reason`, perhaps `label`) and
+    `summary` has `classes` (name → images), `images`, `patients`, `skipped` (`file`, `reason`, perhaps `label`) and
     `audit` (or None). It may have `views` and `sizes` (any name → a count or text), `notes` (sentences),
     and `duplicates`, `conflicts` and `leaks` (a count, or a list of files or of lists of files).
     """
@@ -35,6 +35,7 @@ def write_inspection(
         folder,
         "inspection.html",
         audit_figures(summary.get("audit")),
+        about,
         summary=summary,
         skipped=by_reason((item["file"], item["reason"], item.get("label")) for item in summary["skipped"]),
         sheets=pictures,

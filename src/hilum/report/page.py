@@ -6,6 +6,8 @@ import operator
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
+from datetime import date
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -16,17 +18,18 @@ from PIL import Image
 
 from hilum.clock import spoken
 from hilum.files import write_text
-from hilum.report import wording
+from hilum.report import audit_wording, calibration_wording, summary, transfer_wording, wording
 from hilum.words import count
 
 
-def write_page(folder: Path, template: str, figures: Mapping[str, str], **content: Any) -> Path:
-    """Write report.html, and each figure's SVG under figures/ as well."""
+def write_page(folder: Path, template: str, figures: Mapping[str, str], about: Mapping[str, str], **content: Any) -> Path:
+    """Write report.html, and each figure's SVG under figures/ as well. `about` names the data and the model."""
+    about = {**about, "Made": f"{date.today().isoformat()}, with Hilum {version('hilum')}"}
     for name, svg in figures.items():
         write_text(folder / "figures" / f"{name}.svg", svg)
     inline = {name: _inline(name, svg) for name, svg in figures.items()}
     path = folder / "report.html"
-    write_text(path, _TEMPLATES.get_template(template).render(figures=inline, **content))
+    write_text(path, _TEMPLATES.get_template(template).render(figures=inline, about=about, **content))
     return path
 
 
@@ -64,7 +67,7 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.globals.update(wording=wording)
+_TEMPLATES.globals.update(wording=wording, audit_wording=audit_wording, calibration_wording=calibration_wording, summary_wording=summary, transfer_wording=transfer_wording)
 _TEMPLATES.filters.update(
     jpeg=_jpeg,
     item=operator.getitem,

@@ -14,9 +14,10 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
 
-from hilum.evaluation.metrics import forecasts
+from hilum.evaluation.held_out import HeldOut
+from hilum.evaluation.metrics import OneAgainstRest, against_rest, forecasts
 from hilum.evaluation.resampling import Resampler, interval
-from hilum.report.findings import HeldOut, LearningCurves
+from hilum.report.content import LearningCurves
 from hilum.report.wording import estimate
 
 INK, GREY, BLUE, RED, AMBER, GREEN = "#1c2733", "#66727f", "#14609e", "#b3372b", "#b57600", "#1d7a53"
@@ -104,7 +105,7 @@ def roc(held: HeldOut, metrics: Mapping[str, Any]) -> Axes:
     lines: dict[Artist, str] = {}
     for c, name, colour in _curved(metrics):
         own = metrics["per_class"][name]
-        hits, alarms = _sweep(held.truth == c, held.probabilities[:, c])
+        hits, alarms = _hits_and_alarms(against_rest(held)[c])
         (line,) = axes.plot(np.r_[0, alarms / alarms[-1]], np.r_[0, hits / hits[-1]], color=colour)
         lines[line] = f"{_short(name)}: {own['auc']['value']:.3f}"
         _dot(axes, 1 - own["specificity"]["value"], own["sensitivity"]["value"], colour)
@@ -117,7 +118,7 @@ def precision_recall(held: HeldOut, metrics: Mapping[str, Any]) -> Axes:
     lines: dict[Artist, str] = {}
     for c, name, colour in _curved(metrics):
         own = metrics["per_class"][name]
-        hits, alarms = _sweep(held.truth == c, held.probabilities[:, c])
+        hits, alarms = _hits_and_alarms(against_rest(held)[c])
         precision = hits / (hits + alarms)
         (line,) = axes.step(np.r_[0, hits / hits[-1]], np.r_[precision[0], precision], color=colour)
         lines[line] = f"{_short(name)}: {own['pr_auc']['value']:.3f}"
@@ -128,9 +129,14 @@ def precision_recall(held: HeldOut, metrics: Mapping[str, Any]) -> Axes:
 
 
 @_as_svg
-def reliability(held: HeldOut, classes: Sequence[str], positive: int | None) -> Axes:
-    stated, happened, bins = forecasts(held.truth, held.probabilities, positive)
-    about = _short(classes[1 if positive is None else positive]) if len(classes) == 2 else "the likeliest class"
+def reliability(held: HeldOut) -> Axes:
+    """With findings, the forecasts of all of them are pooled."""
+    task = held.task
+    each = [forecasts(one.targets[:, 0], one.probabilities, one.task.positive) for one in held.questions()]
+    stated, happened, bins = map(np.concatenate, zip(*each, strict=True))
+    about = "a finding" if task.findings else "the likeliest class"
+    if len(task.names) == 2 and not task.findings:
+        about = _short(task.names[1 if task.positive is None else task.positive])
     axes = _shares_axes(f"Stated probability of {about}", "How often it was so")
     axes.plot([0, 1], [0, 1], ":", color=GREY, linewidth=1)
     points = []
@@ -147,8 +153,9 @@ def reliability(held: HeldOut, classes: Sequence[str], positive: int | None) -> 
 @_as_svg
 def error_against_answered(held: HeldOut, metrics: Mapping[str, Any]) -> Axes:
     axes = _shares_axes("Share of films answered, surest first", "Wrong among those answered")
-    sureness = held.probabilities[np.arange(len(held.truth)), held.predicted]
-    wrong, right = _sweep(held.truth != held.predicted, sureness)
+    questions = held.questions()
+    sureness = np.concatenate([np.take_along_axis(one.probabilities, one.labels, 1)[:, 0] for one in questions])
+    wrong, right = _sweep(np.concatenate([(one.labels != one.targets)[:, 0] for one in questions]), sureness)
     errors = wrong / (wrong + right)
     (line,) = axes.plot((wrong + right) / len(sureness), errors, color=BLUE)
     lines: dict[Artist, str] = {line: "By the label’s probability"}
@@ -259,6 +266,8 @@ def _dot(axes: Axes, x: float, y: float, colour: str) -> Artist:
 
 
 def _legend(axes: Axes, lines: Mapping[Artist, str], place: Any, title: str | None = None) -> Axes:
+    if len(lines) > len(COLOURS):  # colours would repeat, and the legend would cover the curves
+        return axes
     # Named afterwards, since matplotlib may drop a label that starts with an underscore.
     legend = axes.legend(list(lines), ["-"] * len(lines), loc=place, title=title, title_fontsize=9)
     for text, name in zip(legend.get_texts(), lines.values(), strict=True):
@@ -269,9 +278,16 @@ def _legend(axes: Axes, lines: Mapping[Artist, str], place: Any, title: str | No
 def _curved(metrics: Mapping[str, Any]) -> list[tuple[int, str, str]]:
     """Index, name and colour of each class that gets a curve. Two classes share one."""
     classes = metrics["classes"]
-    names = [metrics["positive"] or classes[1]] if len(classes) == 2 else classes
+    names = classes
+    if len(classes) == 2 and not metrics["findings"]:
+        names = [metrics["positive"] or classes[1]]
     drawn = [name for name in names if metrics["per_class"][name]["auc"]["value"] is not None]
     return [(classes.index(name), name, COLOURS[i % len(COLOURS)]) for i, name in enumerate(drawn)]
+
+
+def _hits_and_alarms(one: OneAgainstRest) -> tuple[np.ndarray, np.ndarray]:
+    known = one.wanted | one.others
+    return _sweep(one.wanted[known], one.probability[known])
 
 
 def _sweep(wanted: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,4 +1,4 @@
-"""The report of `train` and `evaluate`."""
+"""The report of `train`, `evaluate` and `adapt`."""
 
 from pathlib import Path
 
@@ -7,7 +7,7 @@ import numpy as np
 
 from hilum.report import plots
 from hilum.report.audit import audit_figures
-from hilum.report.findings import Findings, LearningCurves, Mistake
+from hilum.report.content import RunReport, LearningCurves, Mistake
 from hilum.report.gan import gan_figures
 from hilum.report.page import by_reason, write_page
 from hilum.report.pictures import overlay
@@ -15,37 +15,45 @@ from hilum.report.pictures import overlay
 PICTURE_SIDE = 320
 
 
-def write_report(folder: Path, findings: Findings) -> Path:
+def write_report(folder: Path, report: RunReport, shareable: bool = False) -> Path:
     """Write report.html and figures/*.svg, and return the report's path."""
-    metrics = findings.metrics
     figures = {
-        **audit_figures(metrics.get("audit"), metrics["auc"]),
-        **_score_figures(findings),
-        **(_learning_figures(findings.curves) if findings.curves else {}),
-        **(gan_figures(findings.gan) if findings.gan else {}),
+        **audit_figures(report.metrics.get("audit")),
+        **_score_figures(report),
+        **(_learning_figures(report.curves) if report.curves else {}),
+        **(gan_figures(report.gan) if report.gan else {}),
     }
     return write_page(
         folder,
         "run.html",
         figures,
-        run=findings,
-        metrics=metrics,
-        skipped=by_reason((item.file, item.reason, item.label) for item in findings.skipped),
-        mistakes=[(mistake, *_pictures(mistake)) for mistake in findings.mistakes],
+        report.about,
+        run=report,
+        metrics=report.metrics,
+        shareable=shareable,
+        skipped=by_reason((item.file, item.reason, item.label) for item in report.skipped),
+        mistakes=[(mistake, *_pictures(mistake)) for mistake in report.mistakes],
     )
 
 
-def _score_figures(findings: Findings) -> dict[str, str]:
-    held, metrics = findings.held_out, findings.metrics
+def _score_figures(report: RunReport) -> dict[str, str]:
+    held, metrics = report.held_out, report.metrics
     if not metrics["images"]:
         return {}
     figures = {
-        "confusion": plots.confusion(np.array(metrics["confusion"]), findings.classes),
-        "reliability": plots.reliability(held, findings.classes, findings.positive),
+        "reliability": plots.reliability(held),
         "error-against-answered": plots.error_against_answered(held, metrics),
     }
-    if metrics["auc"]["value"] is not None:
-        figures["roc"] = plots.roc(held, metrics)
+    if not metrics["findings"]:
+        figures["confusion"] = plots.confusion(np.array(metrics["confusion"]), report.classes)
+    if metrics["auc"]["value"] is None:
+        return figures
+    figures["roc"] = plots.roc(held, metrics)
+    if metrics["findings"]:
+        aucs = {name: own["auc"] for name, own in metrics["per_class"].items() if own["auc"]["value"] is not None}
+        rows = [plots.Row(name, auc) for name, auc in aucs.items()]
+        figures["findings"] = plots.forest(rows, "AUC", "decimal", {0.5: "chance", 1: "perfect"})
+    else:
         figures["precision-recall"] = plots.precision_recall(held, metrics)
     return figures
 

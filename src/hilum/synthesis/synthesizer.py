@@ -12,7 +12,7 @@ from safetensors.torch import save
 from torch import nn
 
 from hilum.clock import Deadline
-from hilum.errors import HilumError
+from hilum.errors import HilumError, OnlyCopies
 from hilum.files import write_bytes
 from hilum.nets.gan import Generator
 from hilum.recipes.schema import Gan
@@ -20,16 +20,15 @@ from hilum.stack import Stack
 from hilum.synthesis.memory import Memory
 from hilum.synthesis.trainer import GanJob
 from hilum.training import loop
+from hilum.training.history import History
 from hilum.training.machine import as_bytes, this_machine
+from hilum.training.session import Session
 
 FORMAT = 1
 FILE = "gan.safetensors"
 BATCH = 64
+SPARE = 4  # samples drawn beyond those wanted, in case some are dropped
 PATIENCE = 20  # batches in a row that may be all copies
-
-
-class OnlyCopies(HilumError):
-    """No sample passes the memorisation check."""
 
 
 @torch.no_grad()
@@ -47,7 +46,7 @@ class Synthesizer:
     classes: list[str]
     generators: list[Generator]
     memory: Memory
-    histories: list[loop.History] = field(default_factory=list)
+    histories: list[History] = field(default_factory=list)
     drawn: int = 0
     dropped: int = 0
 
@@ -61,20 +60,22 @@ class Synthesizer:
 
     def sample(self, label: int, count: int, seed: int) -> Iterator[np.ndarray]:
         """Batches of exactly `count` films in all, none too close to a training film."""
-        random, barren = np.random.default_rng([seed, label]), 0
+        random, batches_of_copies = np.random.default_rng([seed, label]), 0
         while count:
-            films = self.draw(label, self.latents(min(BATCH, count + 4), random))
-            new = films[self.memory.nearest(films)[0] >= self.memory.limit]
-            self.drawn, self.dropped = self.drawn + len(films), self.dropped + len(films) - len(new)
-            barren = 0 if len(new) else barren + 1
-            if barren == PATIENCE:
+            films = self.draw(label, self.latents(min(BATCH, count + SPARE), random))
+            distances, _ = self.memory.nearest(films)
+            new = films[distances >= self.memory.limit]
+            self.drawn += len(films)
+            self.dropped += len(films) - len(new)
+            batches_of_copies = 0 if len(new) else batches_of_copies + 1
+            if batches_of_copies == PATIENCE:
                 raise OnlyCopies(
                     f"The GAN only copies its training films of '{self.classes[label]}'; "
                     "train it for less time or on more patients."
                 )
-            if len(new := new[:count]):
-                count -= len(new)
-                yield new
+            if len(new):
+                yield new[:count]
+                count -= len(new[:count])
 
     def save(self, folder: Path) -> None:
         tensors = {k: v.cpu().contiguous() for k, v in nn.ModuleList(self.generators).state_dict().items()}
@@ -99,6 +100,11 @@ class Synthesizer:
         return cls(spec, classes, generators, memory)
 
 
+def stages_of(spec: Gan, classes: list[str]) -> int:
+    """How many GANs are trained, one after the other."""
+    return len(classes) if spec.per_class else 1
+
+
 def train_synthesizer(
     name: str,
     films: Stack,
@@ -106,10 +112,10 @@ def train_synthesizer(
     groups: np.ndarray,
     classes: list[str],
     spec: Gan,
-    session: loop.Session,
-    until: Deadline,
+    session: Session,
+    deadlines: Iterator[Deadline],
 ) -> Synthesizer:
-    """Train on all of `films`: the caller hands over nothing that is held out."""
+    """Train on all of `films`: the caller hands over nothing that is held out. Each GAN takes a deadline."""
     synthesizer = Synthesizer(spec, classes, [], Memory.of(films, groups))
     members = [np.flatnonzero(labels == label) for label in range(len(classes))]
     if spec.per_class:
@@ -119,9 +125,9 @@ def train_synthesizer(
         largest = max(map(len, members))
         rows = np.concatenate([np.resize(own, round((len(own) * largest) ** 0.5)) for own in members])
         tasks = [(name, rows, labels, len(classes))]
-    for index, (stage, rows, conditions, count) in enumerate(tasks):
+    for stage, rows, conditions, count in tasks:
         job = GanJob(films, conditions, count, spec, session)
-        synthesizer.histories.append(loop.run(stage, job, rows, spec, session, until.share(1 / (len(tasks) - index))))
+        synthesizer.histories.append(loop.run(stage, job, rows, spec, session, next(deadlines)))
         session.machine.average(job.average.buffers())
         synthesizer.generators.append(job.average)
     return synthesizer

@@ -1,1 +1,1 @@
-"""Fitting networks and exporting them."""
+"""Fitting classifiers and exporting them. `trainer.py` says what a trainer is; the default one needs no torch."""

@@ -1,4 +1,4 @@
-"""Fitting a head on fixed features."""
+"""Fitting a PyTorch classifier's head on fixed features."""
 
 import subprocess
 import sys
@@ -13,45 +13,80 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from hilum.errors import HilumError
+from hilum.evaluation.task import Task
 from hilum.nets.heads import DenseHead, Head, KernelHead
 from hilum.recipes.schema import Fit
+from hilum.training.examples import Examples
 from hilum.training.kernel import fit_kernel
 
 DENSE_STEPS, DENSE_BATCH, DENSE_RATE = 40, 128, 1e-4
+INVERSE_PENALTY = 30  # scikit-learn's C for one feature; divided by their number, it suits every backbone
+
+
+def weighted_loss(task: Task, logits: Tensor, targets: np.ndarray, weights: np.ndarray) -> Tensor:
+    """The task's cross-entropy. An unknown label has a weight of 0, so any value can stand in for it."""
+    truth = torch.from_numpy(targets.clip(0)).to(logits.device)
+    if task.findings:
+        losses = F.binary_cross_entropy_with_logits(logits, truth.to(logits.dtype), reduction="none")
+    else:
+        losses = F.cross_entropy(logits, truth[:, 0], reduction="none")[:, None]
+    return (losses * torch.from_numpy(weights).to(losses)).mean()
+
+
+def fit_head_on(
+    head: Head, features: np.ndarray, examples: Examples, rows: np.ndarray, weights: np.ndarray, fit: Fit
+) -> None:
+    """`features` holds one or more views of `rows`, one after the other."""
+    views = len(features) // len(rows)
+    targets, groups = np.tile(examples.targets[rows], (views, 1)), np.tile(examples.groups[rows], views)
+    # Copies and further views bring no new evidence, so the weights sum to the number of different films.
+    weights = np.tile(weights, (views, 1))
+    weights = weights * len(np.unique(examples.real(rows))) / weights.sum(0).clip(1e-12)
+    fit_head(head, torch.from_numpy(features), examples.task, targets, groups, weights, fit)
 
 
 def fit_head(
-    head: Head, features: Tensor, labels: np.ndarray, groups: np.ndarray, weights: np.ndarray, fit: Fit
+    head: Head, features: Tensor, task: Task, targets: np.ndarray, groups: np.ndarray, weights: np.ndarray, fit: Fit
 ) -> None:
-    """`weights` has one entry a row, and sums to the number of different films. `features` is used up."""
+    """`features` may be gigabytes, so a kernel head overwrites it."""
     spread = features.std(0, correction=0)
     head.centre.copy_(features.mean(0))
     head.spread.copy_(spread + 0.1 * spread.mean() + 1e-6)  # so that a silent feature is not blown up
     if isinstance(head, KernelHead):
-        fit_kernel(head, features, labels, groups, weights, fit)
+        fit_kernel(head, features, targets[:, 0], groups, weights[:, 0], fit)
     elif isinstance(head, DenseHead) and head.hidden:
-        _fit_dense(head, features, labels, weights)
+        _fit_dense(head, features, task, targets, weights)
     elif isinstance(head, DenseHead):
-        _fit_linear(head, features, labels, weights, fit)
+        _fit_linear(head, features, targets, weights, fit)
 
 
-def _fit_linear(head: DenseHead, features: Tensor, labels: np.ndarray, weights: np.ndarray, fit: Fit) -> None:
-    # Divided by the number of features, so that one penalty suits every backbone.
-    model = LogisticRegression(C=30 / (fit.penalty * features.shape[1]), tol=1e-3, max_iter=200)
-    with warnings.catch_warnings(action="ignore"):
-        model.fit(head.standard(features).numpy(), labels, sample_weight=weights)
-    slope, offset = torch.from_numpy(model.coef_), torch.from_numpy(model.intercept_)
-    if len(slope) < head.last.out_features:  # two classes come as one unit
+def _fit_linear(head: DenseHead, features: Tensor, targets: np.ndarray, weights: np.ndarray, fit: Fit) -> None:
+    standard, slopes, offsets = head.standard(features).numpy(), [], []
+    for truth, weight in zip(targets.T, weights.T, strict=True):
+        if len(np.unique(truth[weight > 0])) < 2:  # a rare finding can be missing from a part of the data
+            slopes.append(np.zeros((1, standard.shape[1])))
+            offsets.append(np.zeros(1))
+            continue
+        model = LogisticRegression(C=INVERSE_PENALTY / (fit.penalty * standard.shape[1]), tol=1e-3, max_iter=200)
+        with warnings.catch_warnings(action="ignore"):
+            model.fit(standard, truth.clip(0), sample_weight=weight)
+        slopes.append(model.coef_)
+        offsets.append(model.intercept_)
+    slope, offset = torch.from_numpy(np.concatenate(slopes)), torch.from_numpy(np.concatenate(offsets))
+    if len(slope) < head.last.out_features:  # scikit-learn gives two classes as one unit
         slope, offset = torch.cat([-slope, slope]) / 2, torch.cat([-offset, offset]) / 2
     head.last.load_state_dict({"weight": slope, "bias": offset})
 
 
-def _fit_dense(head: Head, features: Tensor, labels: np.ndarray, weights: np.ndarray) -> None:
-    optimizer, device = (torch.optim.Adam(head.train().parameters(), DENSE_RATE, fused=True), head.centre.device)
+def _fit_dense(head: Head, features: Tensor, task: Task, targets: np.ndarray, weights: np.ndarray) -> None:
+    """Rows are drawn by their weight, so that a batch holds the rare classes too."""
+    optimizer = torch.optim.Adam(head.train().parameters(), DENSE_RATE, fused=True)
+    chances = weights.mean(1)
     for _ in range(DENSE_STEPS):
-        rows = torch.multinomial(torch.from_numpy(weights), DENSE_BATCH, replacement=True)
+        rows = torch.multinomial(torch.from_numpy(chances), DENSE_BATCH, replacement=True).numpy()
+        logits = head(features[rows].to(head.centre.device))
         optimizer.zero_grad()
-        F.cross_entropy(head(features[rows].to(device)), torch.from_numpy(labels)[rows].to(device)).backward()
+        weighted_loss(task, logits, targets[rows], weights[rows] / chances[rows, None]).backward()
         optimizer.step()
     head.eval().zero_grad()
 
@@ -63,6 +98,6 @@ def fit_trees(features: np.ndarray, labels: np.ndarray, weights: np.ndarray, see
         np.savez(data, features=features, labels=labels, weights=weights / weights.mean(), seed=seed)
         done = subprocess.run([sys.executable, "-P", "-m", "hilum.training.boost", data, model], capture_output=True)
         if done.returncode:
-            cause = (done.stderr.decode(errors="replace").strip().splitlines() or ["no message"])[-1]
-            raise HilumError(f"XGBoost failed ({cause}); on macOS, run `brew install libomp`.")
+            last_lines = done.stderr.decode(errors="replace").strip().splitlines() or ["no message"]
+            raise HilumError(f"XGBoost failed ({last_lines[-1]}); on macOS, run `brew install libomp`.")
         return model.read_bytes()

@@ -10,9 +10,7 @@ import math
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
 from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -22,39 +20,17 @@ from torch.optim import Optimizer
 
 from hilum.clock import Deadline
 from hilum.errors import HilumError
-from hilum.files import replacing
 from hilum.progress import progress
 from hilum.recipes.schema import Schedule
-from hilum.training.machine import Machine, this_machine
+from hilum.training.history import History
+from hilum.training.session import Session
 
 ROUNDS = 24
 WARM_UP_STEPS = 20
 CHECKPOINT_SECONDS = 10
+IMAGES_FOR_EACH_CHECKED = 3  # training images between two checks, for each image that a check looks at
+CHECK_SAFETY = 1.5  # the last check is allowed this many times what the latest one took
 PLATEAU_ROUNDS, PLATEAU_FACTOR = 5, 0.01
-
-
-@dataclass
-class Session:
-    """What the stages of one command share."""
-
-    seed: int = 0
-    folder: Path | None = None  # for checkpoints
-    steps: dict[str, list[int]] = field(default_factory=dict)  # stage → steps a round, replayed if there
-    on_save: Callable[[], None] = lambda: None
-    machine: Machine = field(default_factory=this_machine)
-
-    def save(self, name: str, state: object) -> None:
-        if self.folder and self.machine.main:
-            with replacing(self.folder / f"{name}.pt") as scratch, scratch.open("wb") as file:
-                try:
-                    torch.save(state, file)
-                except RuntimeError as error:  # torch wraps a full disk in an error of its own
-                    raise (error.__context__ or error) from None
-            self.on_save()
-
-    def load(self, name: str) -> Any:
-        path = self.folder / f"{name}.pt" if self.folder else None
-        return self.machine.once(lambda: torch.load(path, "cpu", weights_only=True) if path and path.exists() else None)
 
 
 class Job:
@@ -71,14 +47,6 @@ class Job:
 
     def check(self) -> dict[str, Any]:
         return {}
-
-
-@dataclass
-class History:
-    steps: list[int] = field(default_factory=list)
-    points: list[dict[str, Any]] = field(default_factory=list)  # images seen, mean losses, the check
-    planned: int = 0
-    stopped_early: bool = False
 
 
 def optimizer_for(parameters: Iterable[nn.Parameter], schedule: Schedule) -> Optimizer:
@@ -101,6 +69,14 @@ def run(name: str, job: Job, rows: np.ndarray, schedule: Schedule, session: Sess
     return _Loop(name, job, rows, schedule, session, until).run()
 
 
+def _steps_in_each_round(schedule: Schedule, images: int) -> list[int]:
+    steps, rounds = planned_steps(schedule, images), ROUNDS
+    if schedule.patience:  # it is counted in epochs, so each epoch is a round
+        rounds = math.ceil(steps / max(1.0, images / schedule.batch))
+    ends = np.linspace(0, steps, min(steps, rounds) + 1).round()
+    return np.diff(ends).astype(int).tolist()
+
+
 class _Loop:
     def __init__(
         self, name: str, job: Job, rows: np.ndarray, schedule: Schedule, session: Session, until: Deadline
@@ -108,38 +84,34 @@ class _Loop:
         self.name, self.job, self.rows, self.schedule, self.session = name, job, rows, schedule, session
         self.machine, self.until = session.machine, until
         self.history = History(planned=planned_steps(schedule, len(rows)))
-        # Patience is counted in epochs, so a schedule that has it gets a round for each.
-        by_epoch = math.ceil(self.history.planned / max(1.0, len(rows) / schedule.batch))
-        rounds = min(self.history.planned, by_epoch if schedule.patience else ROUNDS)
-        even = np.diff(np.linspace(0, self.history.planned, rounds + 1).round()).astype(int).tolist()
-        self.limits = session.steps.get(name, even)
+        self.limits = session.steps.get(name, _steps_in_each_round(schedule, len(rows)))
         self.best: dict[str, Tensor] = {}
-        self.losses: dict[str, list[float]] = defaultdict(list)
+        self.losses: dict[str, list[float]] = defaultdict(list)  # since the last check
         self.step_seconds = self.check_seconds = 0.0
-        self.order = lru_cache(2)(lambda epoch: np.random.default_rng([session.seed, epoch]).permutation(rows))
+        self.shuffled = lru_cache(2)(lambda epoch: np.random.default_rng([session.seed, epoch]).permutation(rows))
 
     def run(self) -> History:
         history, rounds = self.history, len(self.limits)
         self.restore()
         if self.job.keep_best and not history.points:
             self.check()
-        start, first = time.monotonic(), len(history.steps)
-        saved = start
-        with progress(f"Training {self.name}", rounds - first) as report:
-            for index in range(first, rounds):
-                allowed = (self.until.at - 1.5 * self.check_seconds - start) / (rounds - first)
-                self.round(index, start + allowed * (index + 1 - first), lambda part: report(part - first))
-                seen = sum(history.steps) * self.schedule.batch
-                # Checks depend on counts, not the clock, so that a replay makes the same ones.
-                fresh = seen - (history.points[-1]["images"] if history.points else 0)
-                if fresh and (fresh >= 3 * self.job.check_cost or index == rounds - 1):
+        start, first_round = time.monotonic(), len(history.steps)
+        saved_at = start
+        with progress(f"Training {self.name}", rounds - first_round) as report:
+            for index in range(first_round, rounds):
+                # The rounds that are left share the time evenly, less what the last check will take.
+                seconds = self.until.at - CHECK_SAFETY * self.check_seconds - start
+                ends = start + seconds * (index + 1 - first_round) / (rounds - first_round)
+                self.train_round(index, ends, lambda rounds_done: report(rounds_done - first_round))
+                if self.check_is_due(is_last=index == rounds - 1):
                     self.check()
                 if history.stopped_early:
                     history.steps += [0] * (rounds - len(history.steps))
-                if len(history.steps) == rounds or time.monotonic() - saved > CHECKPOINT_SECONDS:
+                finished = len(history.steps) == rounds
+                if finished or time.monotonic() - saved_at > CHECKPOINT_SECONDS:
                     self.save()
-                    saved = time.monotonic()
-                if history.stopped_early:
+                    saved_at = time.monotonic()
+                if finished:
                     break
         if self.best:
             self.job.module.load_state_dict(self.best)
@@ -147,31 +119,47 @@ class _Loop:
         self.session.steps[self.name] = history.steps
         return history
 
-    def round(self, index: int, ends: float, report: Callable[[float], None]) -> None:
+    def train_round(self, index: int, ends: float, report: Callable[[float], None]) -> None:
         self.machine.seed(self.session.seed, self.name, index, self.machine.rank)
-        before, taken, batch = sum(self.history.steps), 0, self.schedule.batch
-        began = time.monotonic()
-        while taken < self.limits[index] and self.machine.once(
-            lambda: time.monotonic() + self.step_seconds < ends or not before + taken  # noqa: B023
-        ):
-            tick, number = time.monotonic(), before + taken
-            for optimizer in self.job.optimizers:
-                for group in optimizer.param_groups:
-                    group["lr"] = self.schedule.rate * self.rate_factor(index, number)
-            places = [divmod(place, len(self.rows)) for place in range(number * batch, (number + 1) * batch)]
-            rows = self.machine.mine(np.array([self.order(epoch)[at] for epoch, at in places]))
-            for key, loss in self.job.step(rows, index / len(self.limits)).items():
-                self.losses[key].append(loss.item())
-                if not math.isfinite(self.losses[key][-1]):
-                    raise HilumError(
-                        f"Training of {self.name} diverged at step {number + 1}; "
-                        f"lower the learning rate, now {self.schedule.rate:g}, with the recipe's `rate` key."
-                    )
+        steps_before, taken, began = sum(self.history.steps), 0, time.monotonic()
+
+        def has_time() -> bool:
+            is_first_step = steps_before + taken == 0  # which is always taken
+            return is_first_step or time.monotonic() + self.step_seconds < ends
+
+        while taken < self.limits[index] and self.machine.once(has_time):
+            step_began = time.monotonic()
+            self.train_step(index, steps_before + taken)
             taken += 1
-            self.step_seconds = time.monotonic() - tick
-            report(index + max(taken / self.limits[index], (tick - began) / max(ends - began, 1e-9)))
+            self.step_seconds = time.monotonic() - step_began
+            share_of_time = (step_began - began) / max(ends - began, 1e-9)
+            report(index + max(taken / self.limits[index], share_of_time))
         self.history.steps.append(taken)
         self.machine.average(self.job.module.buffers())
+
+    def train_step(self, index: int, step: int) -> None:
+        for optimizer in self.job.optimizers:
+            for group in optimizer.param_groups:
+                group["lr"] = self.schedule.rate * self.rate_factor(index, step)
+        rows = self.machine.mine(self.batch_for(step))
+        for key, loss in self.job.step(rows, index / len(self.limits)).items():
+            self.losses[key].append(loss.item())
+            if not math.isfinite(self.losses[key][-1]):
+                raise HilumError(
+                    f"Training of {self.name} diverged at step {step + 1}; "
+                    f"lower the learning rate, now {self.schedule.rate:g}, with the recipe's `rate` key."
+                )
+
+    def batch_for(self, step: int) -> np.ndarray:
+        """The epochs follow each other as one long list, so a batch depends on its step alone."""
+        places = range(step * self.schedule.batch, (step + 1) * self.schedule.batch)
+        return np.array([self.shuffled(place // len(self.rows))[place % len(self.rows)] for place in places])
+
+    def check_is_due(self, is_last: bool) -> bool:
+        """This goes by counts and not by the clock, so that a replay makes the same checks."""
+        checked_at = self.history.points[-1]["images"] if self.history.points else 0
+        images_since = sum(self.history.steps) * self.schedule.batch - checked_at
+        return images_since > 0 and (is_last or images_since >= IMAGES_FOR_EACH_CHECKED * self.job.check_cost)
 
     def rate_factor(self, index: int, step: int) -> float:
         if self.schedule.decay == "cosine":
@@ -186,7 +174,7 @@ class _Loop:
         return len(losses) - 1 - int(np.argmin(losses)) if losses else 0
 
     def check(self) -> None:
-        tick = time.monotonic()
+        began = time.monotonic()
         point = {key: float(np.mean(values)) for key, values in self.losses.items()}
         self.losses.clear()
         images = sum(self.history.steps) * self.schedule.batch
@@ -194,20 +182,26 @@ class _Loop:
         if self.job.keep_best and not self.checks_since_best():
             self.best = copy.deepcopy(self.job.module.state_dict())
         self.history.stopped_early = 0 < self.schedule.patience <= self.checks_since_best()
-        self.check_seconds = time.monotonic() - tick
+        self.check_seconds = time.monotonic() - began
 
     def save(self) -> None:
-        going = len(self.history.steps) < len(self.limits)
+        unfinished = len(self.history.steps) < len(self.limits)
         state = {
-            "module": self.job.module.state_dict() if going or not self.best else self.best,
-            "optimizers": [optimizer.state_dict() for optimizer in self.job.optimizers if going],
-            "best": self.best if going else {},
+            "module": self.job.module.state_dict() if unfinished or not self.best else self.best,
+            "optimizers": [optimizer.state_dict() for optimizer in self.job.optimizers if unfinished],
+            "best": self.best if unfinished else {},
             "history": vars(self.history),
         }
-        self.session.save(self.name, state)
+        with self.session.checkpoint(f"{self.name}.pt") as file:
+            try:
+                if file:
+                    torch.save(state, file)
+            except RuntimeError as error:  # torch wraps a full disk in an error of its own
+                raise (error.__context__ or error) from None
 
     def restore(self) -> None:
-        if state := self.session.load(self.name):
+        state = self.session.restored(f"{self.name}.pt", lambda path: torch.load(path, "cpu", weights_only=True))
+        if state:
             self.job.module.load_state_dict(state["module"])
             for optimizer, saved in zip(self.job.optimizers, state["optimizers"], strict=False):
                 optimizer.load_state_dict(saved)

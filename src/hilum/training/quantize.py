@@ -1,6 +1,5 @@
-"""int8 weights and activations, kept only where the answers stay the same."""
+"""Quantising a fitted PyTorch classifier to int8, which is kept only where the answers stay the same."""
 
-import copy
 import logging
 import tempfile
 from pathlib import Path
@@ -8,61 +7,44 @@ from pathlib import Path
 import numpy as np
 import onnx
 import torch
-from scipy.special import softmax
+from scipy.special import expit, softmax
 from torch import Tensor, nn
 
 from hilum.anatomy.graph import Graph
-from hilum.model.network import Network
+from hilum.model.network import ExportedNetwork
 from hilum.nets.classifier import Classifier
 from hilum.training.export import classifier_graph, to_onnx
 
-RANGED = 48  # training films that set the ranges
+FILMS_FOR_RANGES = 48
 FEWEST_CHECKED, MOST_CHECKED = 100, 300
-SAME_LABELS = 0.99
-MEAN_SHIFT = 0.02  # of a probability
-FAITHFUL = 0.25  # error in a feature, against its spread; ResNet18 gives half that, and EfficientNet over three times
+SAME_LABELS = 0.99  # the share of labels that must stay
+MEAN_SHIFT = 0.02  # the most that probabilities may move, on average
 
 
-class Int8:
-    """A classifier's backbone in int8. `films` are framed training films."""
-
-    def __init__(self, net: Classifier, films: np.ndarray) -> None:
-        self.films = films
-        plain = to_onnx(_Features(net), torch.ones(2, 3, net.size, net.size), ["features"])
-        self.graph = Graph(_quantized(plain, films))
-        # Most of the rounding's effect is the same for every film, and can be taken off.
-        self.drift = (self.graph.run(films)[0] - Graph(plain).run(films)[0]).mean(0)
-
-    @torch.no_grad()
-    def stands_for(self, net: Classifier) -> bool:
-        """Whether films differ from each other here much as they do in `net`."""
-        exact = torch.cat([net.eval().features(part / 255) for part in torch.from_numpy(self.films).split(8)])
-        error, spread = self.features(self.films) - exact, exact.std(0)
-        return bool((error.std(0) / (spread + 0.1 * spread.mean() + 1e-12)).square().mean() < FAITHFUL**2)
-
-    def features(self, framed: np.ndarray) -> Tensor:
-        return torch.from_numpy(self.graph.run(framed)[0] - self.drift)
-
-    def checked(self, net: Classifier, plain: bytes, held_out: np.ndarray) -> tuple[bytes | None, str]:
-        """`net` in int8, or None if that answers `held_out` unlike its `plain` graph; and what was found."""
-        small = _quantized(classifier_graph(net, torch.from_numpy(self.drift)), self.films)
-        before, after = (softmax(Network(each).run(held_out)[0], axis=1) for each in (plain, small))
-        same, shift = int((before.argmax(1) == after.argmax(1)).sum()), np.abs(before - after).mean()
-        found = f"kept the label of {same} of {len(held_out)} validation images and moved probabilities by {shift:.3f}"
-        if same < SAME_LABELS * len(held_out) or shift > MEAN_SHIFT:
-            return None, f"The network was left in floating point: int8 {found}."
-        return small, f"The network was quantised to int8, which {found}; calibration and all scores came after that."
+def checked(net: Classifier, plain: bytes, training: np.ndarray, held_out: np.ndarray) -> tuple[bytes | None, str]:
+    """`net` in int8, or None if that answers `held_out` unlike its `plain` graph; and a sentence on what was found."""
+    small = in_int8(net, training)
+    logits = [ExportedNetwork(graph).run(held_out).logits for graph in (plain, small)]
+    if net.independent:
+        before, after = map(expit, logits)
+        same = int(((before > 0.5) == (after > 0.5)).all(1).sum())
+    else:
+        before, after = (softmax(each, axis=1) for each in logits)
+        same = int((before.argmax(1) == after.argmax(1)).sum())
+    shift = np.abs(before - after).mean()
+    found = f"kept the label of {same} of {len(held_out)} validation images and moved probabilities by {shift:.3f}"
+    if same < SAME_LABELS * len(held_out) or shift > MEAN_SHIFT:
+        return None, f"The network was left in floating point: int8 {found}."
+    return small, f"The network was quantised to int8, which {found}; calibration and all scores came after that."
 
 
-@torch.no_grad()
-def rounded(net: Classifier) -> Classifier:
-    """A copy with the weights that int8 will have, so that a head fitted on either form suits the other."""
-    twin = copy.deepcopy(net)
-    for layer in twin.backbones.modules():
-        if isinstance(layer, nn.Conv2d):
-            step = layer.weight.abs().amax((1, 2, 3), keepdim=True).clamp(min=1e-20) / 127
-            layer.weight.div_(step).round_().mul_(step)
-    return twin
+def in_int8(net: Classifier, training: np.ndarray) -> bytes:
+    """The classifier's graph, with its backbone's ranges set on these preprocessed training films."""
+    backbone = to_onnx(_Features(net), torch.ones(2, 3, net.size, net.size), ["features"])
+    exact, rounded = (Graph(graph).run(training)[0] for graph in (backbone, _quantized(backbone, training)))
+    # Most of the rounding's effect on a feature is the same for every film, and can be taken off.
+    drift = torch.from_numpy((rounded - exact).mean(0))
+    return _quantized(classifier_graph(net, drift), training)
 
 
 class _Features(nn.Module):
@@ -70,8 +52,8 @@ class _Features(nn.Module):
         super().__init__()
         self.classifier = classifier
 
-    def forward(self, framed: Tensor) -> Tensor:
-        return self.classifier.features(framed)
+    def forward(self, inputs: Tensor) -> Tensor:
+        return self.classifier.features(inputs)
 
 
 def _quantized(graph: bytes, films: np.ndarray) -> bytes:

@@ -2,13 +2,13 @@
 
 from typing import Literal
 
-import numpy as np
 from pydantic import BaseModel, Field
 
-from hilum.evaluation.decision import Decision
 from hilum.model import Model
-from hilum.model.saved import Prevalence
+from hilum.model.prevalence import Prevalence, shares_for
 from hilum.report import wording
+from hilum.report.audit_wording import AUDIT_TITLES
+from hilum.report.calibration_wording import decision_sentences
 from hilum.words import count
 
 AUDIT = {
@@ -57,11 +57,11 @@ class About(BaseModel):
 
 
 def describe(model: Model, prevalence: Prevalence) -> About:
-    manifest, classes, shares = model.manifest, model.classes, model.shares(prevalence)
+    manifest, classes, shares = model.manifest, model.classes, shares_for(model.manifest, prevalence)[0]
     decision, results = manifest.decision, manifest.results
-    threshold, sentences = decision.threshold, wording.decision_sentences(decision, classes)
+    threshold, sentences = decision.threshold, decision_sentences(model.task, manifest.decisions)
     if shares is not None:
-        threshold = _restated(decision, shares)
+        threshold = None if threshold is None else decision.operating_threshold(shares)
         mix = wording.listing([f"{100 * share:.3g} % {name}" for name, share in zip(classes, shares, strict=True)])
         moved = "" if threshold is None else f", and puts the threshold at {threshold:.3g}"
         sentences.append(f"Here probabilities are restated for a mix of {mix}. That changes no label{moved}.")
@@ -91,9 +91,9 @@ def describe(model: Model, prevalence: Prevalence) -> About:
         },
         scored_on=_scored_on(metrics["images"], metrics["patients"], cross_validated) if metrics else "",
         cross_validated=cross_validated,
-        audit=Audit(verdict=verdict, title=wording.AUDIT_TITLES[verdict], meaning=AUDIT[verdict]) if verdict else None,
+        audit=Audit(verdict=verdict, title=AUDIT_TITLES[verdict], meaning=AUDIT[verdict]) if verdict else None,
         simulated=manifest.simulated,
-        sees=f"The model sees {wording.REGIONS[manifest.framing.region]}.",
+        sees=f"The model sees {wording.REGIONS[manifest.preprocessing.region]}.",
         explains=manifest.explains,
         notice=wording.NOTICE,
     )
@@ -106,13 +106,4 @@ def _scored_on(images: int, patients: int, cross_validated: bool) -> str:
             f"Cross-validated on {scored}, with 95 % intervals. These are an estimate for the procedure: "
             "this model is a refit on all the images."
         )
-    return f"Measured on {scored} new to the model, with 95 % intervals."
-
-
-def _restated(decision: Decision, shares: np.ndarray) -> float | None:
-    """The probability that a film right on the threshold is given at another prevalence."""
-    if decision.threshold is None or decision.positive is None:
-        return None
-    stored = np.where(np.arange(2) == decision.positive, decision.threshold, 1 - decision.threshold)
-    weighted = stored * shares / decision.prevalence
-    return float(weighted[decision.positive] / weighted.sum())
+    return f"Measured on {scored} that were kept out of its training, with 95 % intervals."

@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field, FiniteFloat
 
 from hilum.images import Input, read_whole
 from hilum.model import Model, Prediction
-from hilum.model.saved import Prevalence
+from hilum.model.prevalence import Prevalence
 from hilum.report.pictures import heat_layer, outline_layer
 from hilum.report.wording import NOTICE
 

@@ -14,7 +14,7 @@ from fastapi.security import HTTPBearer
 from pydantic import BaseModel
 
 from hilum.model import Model, predictions_csv
-from hilum.model.saved import Prevalence
+from hilum.model.prevalence import Prevalence
 from hilum.report.wording import NOTICE
 from hilum.web.about import About, describe
 from hilum.web.answers import Answers, Rows, answer

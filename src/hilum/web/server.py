@@ -10,7 +10,7 @@ import uvicorn
 from hilum.errors import HilumError
 from hilum.files import Location
 from hilum.model import Model
-from hilum.model.saved import Prevalence
+from hilum.model.prevalence import Prevalence
 from hilum.report.wording import NOTICE
 from hilum.web.app import create_app
 from hilum.web.guard import is_loopback

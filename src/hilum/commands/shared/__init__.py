@@ -1,0 +1,1 @@
+"""What several commands share: their arguments, their printing, and the folder that they write."""

@@ -1,0 +1,112 @@
+"""Reading labelled films for a model that exists already: the first stages of `evaluate` and `adapt`."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hilum.data import Dataset, label_key
+from hilum.errors import HilumError
+from hilum.model import Model
+from hilum.options import DataOptions
+from hilum.pipeline import training_record
+from hilum.pipeline.cohort import Cohort, examine, read
+from hilum.words import count
+
+SAME_IMAGE = "the model was trained on this image or a copy of it"
+SAME_PATIENT = "the model was trained on this patient, or on one with the same id"
+UNKNOWN_CLASS = "not one of the model's classes"
+SYNTHETIC = "synthetic, so never scored"
+NOT_CHECKED = "The model came without its run's record, so these films may include some that it was trained on."
+FEWEST_TO_ADAPT = 5  # patients of each class
+
+
+@dataclass(frozen=True, eq=False)
+class LocalFilms:
+    cohort: Cohort
+    known_to_be_new: bool  # none of them was seen in training, and that could be checked
+    remarks: list[str]
+    fitted_on: bool = False  # the model's head learnt from some of them
+
+
+def for_testing(model: Model, options: DataOptions, view_check: bool | None, new_patients: bool) -> LocalFilms:
+    """Without any film or patient that the model was made from."""
+    dataset = _read_as_the_model_would(model, options)
+    seen = training_record.overlap(model, dataset, new_patients)
+    dataset, remarks = _without(dataset, seen.same_image | seen.same_patient, seen)
+    return LocalFilms(_examined(model, dataset, view_check), seen.complete, remarks)
+
+
+def for_adapting(model: Model, options: DataOptions, view_check: bool | None, new_patients: bool) -> LocalFilms:
+    """Films that only validated or calibrated the model will do. Those that fitted it stay only if nothing else does."""
+    dataset = _read_as_the_model_would(model, options)
+    seen = training_record.overlap(model, dataset, new_patients)
+    fitted = (seen.same_image | seen.same_patient) & ~seen.held_back
+    patients_left = dataset.table[~fitted].groupby("label")["group"].nunique().reindex(model.classes, fill_value=0)
+    too_few_left = fitted.all() if model.task.findings else patients_left.min() < FEWEST_TO_ADAPT
+    if fitted.any() and too_few_left:
+        remark = (
+            f"The model was trained on {count(int(fitted.sum()), 'film')} of these, or on their patients. Its head was "
+            "left as it is, and new patients will do somewhat worse than the figures here."
+        )
+        return LocalFilms(_examined(model, dataset, view_check), False, [remark], fitted_on=True)
+    dataset, remarks = _without(dataset, fitted, seen)
+    return LocalFilms(_examined(model, dataset, view_check), seen.complete and not seen.held_back.any(), remarks)
+
+
+def _read_as_the_model_would(model: Model, options: DataOptions) -> Dataset:
+    side = model.manifest.preprocessing.read_size
+    if model.task.findings:
+        options = replace(options, classes=None, findings=options.findings or options.classes or "all")
+        dataset = _in_findings(read(options, side, min_classes=1, allow_absent=True), model)
+    elif options.findings:
+        raise HilumError("This model gives each film one class; match the data's labels to its own with --classes.")
+    else:
+        dataset = _in_classes(read(options, side, min_classes=1, allow_absent=True), model.classes)
+    return dataset.without(dataset.table["synthetic"], SYNTHETIC)
+
+
+def _in_classes(dataset: Dataset, classes: list[str]) -> Dataset:
+    """Classes are matched by name, whatever their case or order."""
+    known = {label_key(name): name for name in classes}
+    labels = dataset.table["label"].map(lambda label: known.get(label_key(label), label))
+    if not labels.isin(classes).any():
+        raise HilumError(
+            f"The model knows {', '.join(classes)}, and the data has {', '.join(dataset.classes[:8])}; "
+            f"match them up like --classes '{classes[0]}={dataset.classes[0]}'."
+        )
+    skipped = [replace(item, label=known.get(label_key(item.label), item.label)) for item in dataset.skipped]
+    named = replace(dataset, table=dataset.table.assign(label=labels), classes=classes, skipped=skipped)
+    return named.without(~labels.isin(classes), UNKNOWN_CLASS)
+
+
+def _in_findings(dataset: Dataset, model: Model) -> Dataset:
+    """A finding that the data never mentions is unknown there, and is not taken to be absent."""
+    matched = dataset.with_findings(model.classes)
+    if matched.targets is None or np.isnan(matched.targets).all():
+        raise HilumError(
+            f"The model knows {', '.join(model.classes)}, and the data has {', '.join(dataset.classes[:8])}; "
+            f"match them up like --findings '{model.classes[0]}={dataset.classes[0]}'."
+        )
+    return matched
+
+
+def _without(dataset: Dataset, rows: np.ndarray, seen: training_record.Overlap) -> tuple[Dataset, list[str]]:
+    remarks = [] if seen.complete else [NOT_CHECKED]
+    if images := int((rows & seen.same_image).sum()):
+        remarks.append(f"Left out as seen in training: {count(images, 'image')}.")
+    if others := int((rows & ~seen.same_image).sum()):
+        remarks.append(
+            f"Left out because their patients or ids occur in the training data: {count(others, 'image')}. "
+            "If the two hospitals merely number their patients alike, give --new-patients."
+        )
+    return dataset.without(rows, np.where(seen.same_image, SAME_IMAGE, SAME_PATIENT)), remarks
+
+
+def _examined(model: Model, dataset: Dataset, view_check: bool | None) -> Cohort:
+    checking = model.manifest.view_check if view_check is None else view_check
+    cohort = examine(dataset, model.task, model.lungs, model.view if checking else None)
+    if not len(cohort):
+        reasons = Counter(item.reason for item in cohort.dataset.skipped if item.kind != "ignored")
+        raise HilumError(f"No image is left to score (chiefly: {reasons.most_common(1)[0][0]}); give other data.")
+    return cohort

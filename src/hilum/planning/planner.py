@@ -1,0 +1,180 @@
+"""Settling what a recipe leaves open. A key that the user gave is never changed."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hilum import recipes
+from hilum.errors import HilumError
+from hilum.nets.registry import BACKBONES, ENCODER, RANDOM, find_backbone
+from hilum.planning.plan import Plan, open_keys
+from hilum.recipes import Request
+from hilum.recipes.schema import DEFAULTS, Recipe
+from hilum.training.session import Session
+
+Changes = dict[str, object]
+
+STAND_IN = "resnet18"  # auto's backbone where the recipe asks for what the encoder cannot do
+NO_LIMIT = 1e7  # seconds
+TUNING_AUGMENTATION: Changes = {"augment.flip": True, "augment.rotate": 10, "augment.zoom": 0.08, "augment.shift": 0.03}
+LARGE_SET = 1500  # training films
+ENCODER_FILMS_A_SECOND = 60  # on a modest processor, with the search for the lungs
+SAMPLES_SHARE = 0.12  # of a fold's time, for running a GAN's samples through the backbone
+HEAD_FIRST_SHARE = 0.15  # of a shortened fold's time
+GPU_GAN_SIZE, GPU_GAN_BATCH = 256, 32
+
+
+@dataclass(frozen=True)
+class Workload:
+    """What the plan must fit into."""
+
+    seconds: float  # for each classifier that is fitted
+    films: int  # that each learns from
+
+
+def make_plan(request: Request, workload: Workload, session: Session, allow_encoder: bool = True) -> Plan:
+    recipe = request.recipe
+    if open_keys(recipe):
+        recipe = recipe.changed(_open_choices(request, allow_encoder))
+        recipe = _with_wishes(recipe, request, _network_wishes(recipe, request, workload, session))
+    if recipe.backbone == ENCODER:
+        recipe = recipe.changed({"image.size": BACKBONES[ENCODER].size})
+    recipe = _with_wishes(recipe, request, _gan_wishes(recipe, request, workload, session))
+
+    if recipe.fit.shorten and recipe.time and not (request.steps or recipe.fit.head_first):
+        shortened = _shortened(recipe, workload, session)
+        recipe = recipe.changed({key: value for key, value in shortened.items() if key not in request.given})
+    return Plan(**recipe.model_dump(), given=request.given)
+
+
+def uses_encoder(request: Request) -> bool:
+    """Whether the plan will have Hilum's chest encoder. If the user named it, a key that it cannot obey is an error."""
+    recipe = request.recipe
+    if ENCODER in recipe.backbone.split("+")[1:] or recipe.backbone.startswith(f"{ENCODER}+"):
+        raise HilumError(f"The {ENCODER} encoder cannot be joined to another backbone; name one or the other.")
+    if recipe.backbone not in ("auto", ENCODER):
+        return False
+    obstacle = _obstacle_to_encoder(request)
+    if obstacle and recipe.backbone == ENCODER:
+        raise HilumError(
+            f"The {ENCODER} encoder is a fixed network under a linear head, and cannot take {obstacle} = "
+            f"{recipe.flat()[obstacle]}; leave that key as auto has it, or name another backbone."
+        )
+    return not obstacle
+
+
+def with_read_size(request: Request) -> Request:
+    """Files are read before the plan is made, and must be read large enough for the backbone that was named."""
+    entry = find_backbone(request.recipe.backbone)
+    if entry is None or not open_keys(request.recipe) or _is_set(request, "image.size"):
+        return request
+    wishes: Changes = {"image.read_size": max(entry.size, request.recipe.image.read_size)}
+    return replace(request, recipe=_with_wishes(request.recipe, request, wishes))
+
+
+def gan_on_this_machine(request: Request, session: Session) -> Recipe:
+    """For `gan train`, which has no classifier to plan."""
+    return _with_wishes(request.recipe, request, _gpu_gan(request.recipe, request, session))
+
+
+def _obstacle_to_encoder(request: Request) -> str:
+    """The first key that asks for a PyTorch backbone, or nothing."""
+    recipe, size = request.recipe, BACKBONES[ENCODER].size
+    allowed = {
+        "fit.mode": recipe.fit.mode != "finetune",
+        "head": recipe.head in ("auto", "softmax", "sigmoid"),
+        "weights": not recipe.weights,
+        "image.size": recipe.image.size == size or not _is_set(request, "image.size"),
+        "image.normalize": recipe.image.normalize == recipes.load("auto").image.normalize,
+        **{f"net.{key}": value == DEFAULTS[f"net.{key}"] for key, value in recipe.net},
+    }
+    return next((key for key, fine in allowed.items() if not fine), "")
+
+
+def _open_choices(request: Request, allow_encoder: bool) -> Changes:
+    recipe = request.recipe
+    choices = {
+        "backbone": ENCODER if allow_encoder and uses_encoder(request) else STAND_IN,
+        "balance": "weights",
+        "head": "softmax",
+        "fit.mode": "finetune" if recipe.image.is_learnt else "frozen",
+    }
+    return {key: choices[key] for key in open_keys(recipe)}
+
+
+def _network_wishes(recipe: Recipe, request: Request, workload: Workload, session: Session) -> Changes:
+    if open_keys(request.recipe) == ["balance"]:  # the recipe has described its network itself
+        return {}
+    wishes = _own_preprocessing(recipe)
+    if recipe.backbone == ENCODER:
+        # The encoder was taught to ignore changes of processing, so it gets augmented views only on request.
+        augmented = any(key.startswith("augment.") for key in request.given)
+        return wishes | {"fit.views": 2 if augmented else 1}
+
+    wishes["net.stages"] = 2
+    if recipe.fit.mode == "frozen":
+        wishes["net.bands"] = 4 if workload.films >= LARGE_SET else 2
+        # An augmented view trades a point at home for fewer false alarms elsewhere.
+        wishes["fit.views"] = 2 if recipe.region == "lungs" else 1
+        return wishes
+
+    if request.recipe.backbone == "auto" and not _is_set(request, "image.size"):
+        # With time for few passes over the films, smaller pictures learn more.
+        passes = _films_in_time(Recipe(backbone=STAND_IN), workload, session) / workload.films
+        wishes["image.size"] = 128 if passes < 4 else 160 if passes < 30 else 224
+    return wishes | TUNING_AUGMENTATION
+
+
+def _own_preprocessing(recipe: Recipe) -> Changes:
+    """Some backbones were made for pictures of another size than the usual one."""
+    entry = find_backbone(recipe.backbone)
+    if entry is None:
+        return {}
+    return {"image.size": entry.size}
+
+
+def _gan_wishes(recipe: Recipe, request: Request, workload: Workload, session: Session) -> Changes:
+    if recipe.balance not in ("gan", "trial"):
+        return {}
+    wishes = _gpu_gan(recipe, request, session)
+    if recipe.time and open_keys(request.recipe):
+        samples = SAMPLES_SHARE * _films_in_time(recipe, workload, session)
+        wishes["gan.most"] = int(np.clip(samples, 16, recipe.gan.most))
+    return wishes
+
+
+def _gpu_gan(recipe: Recipe, request: Request, session: Session) -> Changes:
+    """A graphics card has time for larger samples."""
+    if recipe.gan.kind != "projected" or request.steps or session.machine.device.type != "cuda":
+        return {}
+    return {"gan.size": GPU_GAN_SIZE, "gan.batch": GPU_GAN_BATCH * session.machine.processes}
+
+
+def _shortened(recipe: Recipe, workload: Workload, session: Session) -> Changes:
+    films = HEAD_FIRST_SHARE * _films_in_time(recipe, workload, session)
+    return {
+        # A few steps at the paper's rate would leave a new head at chance.
+        "fit.head_first": int(np.clip(films, 32, 1000)),
+        "fit.fixed_norm": recipe.backbone != "small-cnn" and recipe.weights != RANDOM,
+        # One batch of 128 could take much of a processor's time, and of its memory.
+        "fit.batch": recipe.fit.batch if session.machine.gpu else min(recipe.fit.batch, 16),
+        "gan.most": min(recipe.gan.most, max(32, int(films))),
+    }
+
+
+def _films_in_time(recipe: Recipe, workload: Workload, session: Session) -> float:
+    """How many films could go through the recipe's network in the time of one fit."""
+    if recipe.backbone == ENCODER:
+        return min(workload.seconds, NO_LIMIT) * ENCODER_FILMS_A_SECOND
+    from hilum.planning.speed import network_speed
+
+    return min(workload.seconds, NO_LIMIT) * network_speed(recipe, session.machine)
+
+
+def _with_wishes(recipe: Recipe, request: Request, wishes: Changes) -> Recipe:
+    return recipe.changed({key: value for key, value in wishes.items() if not _is_set(request, key)})
+
+
+def _is_set(request: Request, key: str) -> bool:
+    """Whether the user or the recipe's file has a say in this key."""
+    return key in request.given or request.recipe.flat()[key] != DEFAULTS[key]

@@ -1,0 +1,62 @@
+"""How much each training row counts in the loss."""
+
+import numpy as np
+
+from hilum.evaluation.task import UNKNOWN
+from hilum.training.examples import Examples
+
+FEWEST_AT_SITE = 5  # films of each of two options, for a site to show what sets them apart within one hospital
+
+
+def loss_weights(examples: Examples, rows: np.ndarray, balanced: bool) -> np.ndarray:
+    """(rows, questions), and 0 where the label is unknown.
+
+    When `balanced`, every option counts the same overall, and a film's site says nothing about its option.
+    """
+    weights = np.zeros((len(rows), len(examples.task.questions)))
+    for index, question in enumerate(examples.task.questions):
+        known = examples.targets[rows, index] != UNKNOWN
+        truth, options = examples.targets[rows[known], index], len(question.options)
+        own = np.ones(len(truth))
+        if balanced and len(truth):
+            own = _site_weights(truth, examples.sites[rows[known]], options)
+            totals = np.bincount(truth, own, options)
+            own *= own.sum() / (options * totals[truth])
+        weights[known, index] = own
+    return weights
+
+
+def priors(examples: Examples, rows: np.ndarray, weights: np.ndarray) -> list[np.ndarray]:
+    """For each question, the shares of its options that training in effect sees."""
+    shares = []
+    for index, question in enumerate(examples.task.questions):
+        totals = np.bincount(examples.targets[rows, index].clip(0), weights[:, index], len(question.options))
+        shares.append(totals / max(totals.sum(), 1e-12))
+    return shares
+
+
+def _site_weights(truth: np.ndarray, sites: np.ndarray, options: int) -> np.ndarray:
+    """Overlap weights, which leave every site with the same mix of options.
+
+    A film counts for less, the better its site predicts its option. A site that holds one option alone
+    therefore counts for little, since nothing in it can tell that option from the look of the site.
+    """
+    has_site = sites >= 0  # a GAN's sample has none
+    counts = np.zeros((sites.max() + 1, options))
+    np.add.at(counts, (sites[has_site], truth[has_site]), 1)
+    counts_in_use = counts[counts.any(1)]
+    mixed = (counts_in_use >= FEWEST_AT_SITE).sum(1) > 1
+    if len(counts_in_use) < 2 or not mixed.any():
+        return np.ones(len(truth))
+
+    # A few imaginary films in the overall mix keep a small site's shares from reaching 0.
+    overall = (counts.sum(0) + 1) / (counts.sum() + options)
+    at_site = (counts + options * overall) / (counts.sum(1, keepdims=True) + options)
+    # Dividing by the weights for the overall mix gives 1 wherever a site is typical.
+    relative = _overlap(at_site) / _overlap(overall[None])
+    return np.where(has_site, relative[sites, truth], 1)
+
+
+def _overlap(shares: np.ndarray) -> np.ndarray:
+    inverse = 1 / shares
+    return inverse / inverse.sum(1, keepdims=True)

@@ -1,1 +1,0 @@
-"""The stages of each command, in order."""
