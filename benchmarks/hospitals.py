@@ -133,7 +133,9 @@ def pointing(run, films, folder, finding):
     hits = []
     for answer in hilum.load(run).predict(files, heatmaps=True):
         if answer.label == (finding or "TB"):
-            down, across = (np.array(np.unravel_index(answer.heat.argmax(), answer.heat.shape)) + 0.5) / len(answer.heat)
+            down, across = (np.array(np.unravel_index(answer.heat.argmax(), answer.heat.shape)) + 0.5) / len(
+                answer.heat
+            )
             own = marks[marks["file"] == Path(answer.file).name]
             hits.append(((own.left <= across) & (across <= own.right) & (own.top <= down) & (down <= own.bottom)).any())
     return f"{np.mean(hits):.0%} of {len(hits)} found, among {len(files)}"

@@ -53,15 +53,19 @@ def teaching(data):
 
 def indiana(data):
     sheet = pd.read_csv(data / "indiana/labels.csv")
-    return table([data / "indiana/images" / name for name in sheet["file"]], sheet["label"], "IU" + sheet["patient"].astype(str))
+    return table(
+        [data / "indiana/images" / name for name in sheet["file"]], sheet["label"], "IU" + sheet["patient"].astype(str)
+    )
 
 
 def nih(data):
-    """The patients that scripts/encoder/corpus.py holds out: those that radiologists read again, and some with boxes."""
+    """The patients that the encoder was kept from: those that radiologists read again, and some with boxes."""
     sheet = pd.read_csv(data / "nih/labels.csv")
     read_again = set(pd.read_csv(data / "nih/radiologists-consensus.csv")["Patient ID"])
     boxed = set(pd.read_csv(data / "nih/boxes.csv")["file"].str[:8].astype(int))
-    sheet = sheet[sheet["Patient ID"].isin(read_again | {one for one in boxed if zlib.crc32(str(one).encode()) % 3 == 0})]
+    sheet = sheet[
+        sheet["Patient ID"].isin(read_again | {one for one in boxed if zlib.crc32(str(one).encode()) % 3 == 0})
+    ]
     files = [data / "nih/images" / name for name in sheet["Image Index"]]
     return table(files, sheet["Finding Labels"].tolist(), "NIH" + sheet["Patient ID"].astype(str))
 
@@ -69,7 +73,9 @@ def nih(data):
 def cohen_covid(data):
     """Its frontal COVID films, less every patient who has a film in the Radiography Database too."""
     sheet = pd.read_csv(data / "cohen/metadata.csv", dtype=str)
-    sheet = sheet[sheet["finding"].str.contains("COVID") & sheet["view"].str.match("PA|AP") & (sheet["modality"] != "CT")]
+    sheet = sheet[
+        sheet["finding"].str.contains("COVID") & sheet["view"].str.match("PA|AP") & (sheet["modality"] != "CT")
+    ]
     sheet = sheet[[(data / "cohen/images" / name).exists() for name in sheet["filename"]]].drop_duplicates("filename")
     films = table([data / "cohen/images" / name for name in sheet["filename"]], "COVID", "Cohen" + sheet["patientid"])
     sets = copies.copy_sets(signatures([*films["file"], *radiography(data, "COVID")["file"]]))
@@ -78,7 +84,7 @@ def cohen_covid(data):
 
 
 def healthy(data):
-    """Source → its healthy people, labelled Normal. The Radiography Database's normals are NIH's, so those are not here."""
+    """Source → its healthy people, labelled Normal. NIH is no other hospital, as it gave the training normals."""
     sets = {
         "Indiana": indiana(data).replace({"label": {"No Finding": "Normal"}}),
         "Shenzhen": tuberculosis(data, "CHN"),

@@ -22,7 +22,9 @@ def key_rows(section, prefix=""):
             continue
         meaning = " ".join((field.description or Schedule.model_fields[name].description).split())
         in_auto = f"`{json.dumps(auto[key])}`" if auto[key] != default and key != "description" else ""
-        choices = [f"`{choice}`" for choice in getattr(field.annotation, "__args__", ()) if isinstance(choice, str | int)]
+        choices = [
+            f"`{choice}`" for choice in getattr(field.annotation, "__args__", ()) if isinstance(choice, str | int)
+        ]
         if choices and not all(choice in meaning for choice in choices):
             meaning += f" One of {', '.join(choices)}."
         yield f"| `{key}` | `{json.dumps(default)}` | {in_auto} | {meaning} |"

@@ -12,8 +12,8 @@ from hilum.anatomy.lungs import SHIPPED, LungFinder, read_pairs
 from hilum.clock import Deadline
 from hilum.recipes.schema import Lungs
 from hilum.training.loop import run
-from hilum.training.session import Session
 from hilum.training.lungs import LungJob, lung_graph, train_unet
+from hilum.training.session import Session
 
 data, spec = Path(sys.argv[1]), Lungs()
 table = lung_films(data)

@@ -6,12 +6,12 @@ import cv2
 import numpy as np
 import torch
 from corpus import FACTS, FINDINGS, Corpus
-from lesions import painted
 from network import GRID, SIDE
 from processing import Random, reprocessed
 from teacher import PATCHES
 
 from hilum.anatomy.region import Preprocessing, lung_box
+from hilum.synthesis.lesions import painted
 
 PREPROCESSINGS = [
     Preprocessing(SIDE, 256, region, True, mask, 0)

@@ -36,7 +36,9 @@ def steady_directions(clean: np.ndarray, altered: np.ndarray, count: int) -> tup
 
 @torch.no_grad()
 def _compute(corpus: Corpus) -> np.ndarray:
-    net = timm.create_model("vit_small_patch14_dinov2.lvd142m", pretrained=True, img_size=PREPROCESSING.size, in_chans=1)
+    net = timm.create_model(
+        "vit_small_patch14_dinov2.lvd142m", pretrained=True, img_size=PREPROCESSING.size, in_chans=1
+    )
     net = torch.ao.quantization.quantize_dynamic(net.eval(), {torch.nn.Linear})
 
     def patches(films: np.ndarray, masks: np.ndarray) -> np.ndarray:

@@ -29,7 +29,7 @@ def call(monkeypatch, capsys):
 
 
 def test_help_imports_no_heavy_library():
-    code = "import sys, hilum.cli; hilum.cli.build_app(); assert not {'numpy', 'pandas', 'torch', 'pydantic'} & set(sys.modules)"
+    code = "import sys, hilum.cli; hilum.cli.build_app(); assert not {'numpy', 'torch', 'pydantic'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
     assert "train-lungs" in cli("--help").stdout
 

@@ -2,10 +2,9 @@ import cv2
 import numpy as np
 import pytest
 from PIL import Image
-from support import QUICK, TUNED, as_real, rows
+from support import as_real
 
 import hilum
-from hilum.training import loop
 from hilum.commands.shared.run_folder import opened
 
 

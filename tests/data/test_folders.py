@@ -6,7 +6,6 @@ import pytest
 from images.samples import dicom, encoded, picture, put
 from PIL.PngImagePlugin import PngInfo
 
-import hilum.images
 from hilum.data import load_dataset
 from hilum.data.patients import patient_in_name
 from hilum.errors import HilumError

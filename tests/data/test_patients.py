@@ -10,7 +10,6 @@ from hypothesis import strategies as st
 from images.samples import dicom, picture, put
 
 from hilum.data import Fingerprints, load_dataset, plan_splits
-from hilum.images import Header
 
 
 def from_folders(root, files, **options):

@@ -13,7 +13,9 @@ def compare(**mistakes):
     arms = {}
     for name, wrong in mistakes.items():
         predicted = np.where(np.arange(200) < wrong, 1 - TRUTH, TRUTH)
-        arms[name] = Arm(held_out(TRUTH, np.eye(2)[predicted], predicted, np.arange(200), "ab"), uses_gan=name.startswith("gan"))
+        arms[name] = Arm(
+            held_out(TRUTH, np.eye(2)[predicted], predicted, np.arange(200), "ab"), uses_gan=name.startswith("gan")
+        )
     return compare_arms(arms)
 
 

@@ -10,7 +10,9 @@ def test_a_group_on_which_the_model_fails_shows():
     predicted = np.where(young, 1 - truth, truth)
     sites = ["north"] * 20 + ["south"] * 30 + [""] * 4 + [*"uvwxyz"]
     table = pd.DataFrame({"group": np.arange(60), "site": sites, "age": np.where(young, 17.9, 65)})
-    found = within_groups(table.assign(sex="", view="PA"), held_out(truth, np.eye(2)[predicted], predicted, np.arange(60), "ab"))
+    found = within_groups(
+        table.assign(sex="", view="PA"), held_out(truth, np.eye(2)[predicted], predicted, np.arange(60), "ab")
+    )
     assert {name: own["images"] for name, own in found["sites"].items()} == {"south": 30, "north": 20, SMALLER_SITES: 6}
     assert list(found["subgroups"]) == ["age"]
     ages = found["subgroups"]["age"]

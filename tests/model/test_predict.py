@@ -13,11 +13,11 @@ from support import rows
 
 import hilum
 import hilum.recipes
-from hilum.model.network import ExportedNetwork
 from hilum.anatomy.encoder import ChestEncoder
 from hilum.anatomy.lungs import IMPLAUSIBLE, usable
 from hilum.images import read_film
 from hilum.model.decide import FAR
+from hilum.model.network import ExportedNetwork
 
 
 @pytest.fixture(scope="module")

@@ -39,7 +39,9 @@ def test_an_arm_measures_what_train_ships(run, films, tmp_path):
     assert arms["2"]["calibration_error"] != arms["1"]["calibration_error"]
 
 
-@pytest.mark.parametrize(("key", "values", "same"), [("image.read_size", [256, 75], False), ("fit.rate", [0.1, 0.2], True)])
+@pytest.mark.parametrize(
+    ("key", "values", "same"), [("image.read_size", [256, 75], False), ("fit.rate", [0.1, 0.2], True)]
+)
 def test_arms_differ_or_are_said_not_to(films, tmp_path, key, values, same):
     result = hilum.compare(films, tmp_path / "out", vary={key: values[::-1]}, folds=1, settings=QUICK)
     assert any("very same predictions" in line for line in result.summary) == same

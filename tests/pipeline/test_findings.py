@@ -22,7 +22,11 @@ def marked(films, tmp_path_factory):
     changes = [with_mass if has else np.copy for has in has_mass]
     files = [str(as_real(file, folder / f"{i}.png", changes[i])) for i, file in enumerate(table["file"])]
     mass = np.where(table.index % 16 == 0, -1, has_mass.astype(int))
-    columns = {"Opacity": (table["label"] == "opacity").astype(int), "Mass": mass, "Hernia": (table.index < 3).astype(int)}
+    columns = {
+        "Opacity": (table["label"] == "opacity").astype(int),
+        "Mass": mass,
+        "Hernia": (table.index < 3).astype(int),
+    }
     return pd.DataFrame({"file": files, **columns})
 
 

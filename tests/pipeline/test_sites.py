@@ -42,7 +42,10 @@ def test_a_site_held_out_agrees_with_training_on_one_and_evaluating_on_the_other
     for key in ("auc", "sensitivity", "specificity"):
         assert both.metrics["sites_held_out"]["south"][key]["value"] == pytest.approx(evaluated.metrics[key]["value"])
     assert both.metrics["images"] == 100 and any("each site held out in turn" in line for line in both.summary)
-    assert {row["site"]: row["fold"] for row in rows(both.folder / "predictions.csv")} == {"south": "site1", "north": "site2"}
+    assert {row["site"]: row["fold"] for row in rows(both.folder / "predictions.csv")} == {
+        "south": "site1",
+        "north": "site2",
+    }
 
 
 def test_adapting_mends_a_threshold_and_leaves_the_original_alone(run, hospitals, tmp_path):
@@ -66,7 +69,10 @@ def test_adapting_mends_a_threshold_and_leaves_the_original_alone(run, hospitals
 
 def test_a_format_1_model_is_adapted_and_its_head_moves_where_the_films_support_that(hospitals, tmp_path):
     table = hospitals[2]
-    dark = [str(as_real(file, tmp_path / f"{i}.png", lambda p, i=i: np.uint8(255 * (p / 255) ** (3 if i % 2 else 0.5)))) for i, file in enumerate(table["file"])]
+    dark = [
+        str(as_real(file, tmp_path / f"{i}.png", lambda p, i=i: np.uint8(255 * (p / 255) ** (3 if i % 2 else 0.5))))
+        for i, file in enumerate(table["file"])
+    ]
     other_task = table.assign(file=dark, label=np.tile(["clear", "opacity"], 30))
     adapted = hilum.adapt(FORMAT_1, other_task, tmp_path / "adapted")
     assert adapted.metrics["head_moved"] and adapted.metrics["auc"]["value"] > 0.8

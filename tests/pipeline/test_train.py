@@ -100,7 +100,10 @@ def test_random_labels_score_at_chance_on_real_patients_with_a_folder_each(real,
         labels = np.random.default_rng(seed).permutation(["a", "b"] * 24)
         for patient, (label, names) in enumerate(zip(labels, patients, strict=True)):
             for number, name in enumerate(names):
-                for path in (f"folders/{label}/MRN{5000 + patient}/{number}.jpg", f"flat/{label}/{number}x{patient}.jpg"):
+                for path in (
+                    f"folders/{label}/MRN{5000 + patient}/{number}.jpg",
+                    f"flat/{label}/{number}x{patient}.jpg",
+                ):
                     (tmp_path / str(seed) / path).parent.mkdir(parents=True, exist_ok=True)
                     shutil.copy(real / "nih-128" / "images" / name, tmp_path / str(seed) / path)
         grouped.append(hilum.train(tmp_path / str(seed) / "folders", tmp_path / f"grouped-{seed}"))

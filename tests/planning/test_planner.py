@@ -24,7 +24,13 @@ def plan(recipe="auto", seconds=500, films=1000, **settings):
 @pytest.mark.parametrize("films", [20, 1000, 100_000])
 def test_auto_takes_the_encoder_for_sets_of_any_size(films):
     made = plan(films=films, seconds=20)
-    assert (made.backbone, made.head, made.balance, made.image.size, made.fit.views) == ("chest", "softmax", "weights", 160, 1)
+    assert (made.backbone, made.head, made.balance, made.image.size, made.fit.views) == (
+        "chest",
+        "softmax",
+        "weights",
+        160,
+        1,
+    )
 
 
 @pytest.mark.parametrize(

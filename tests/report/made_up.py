@@ -14,15 +14,15 @@ from hilum.evaluation.groups import within_groups
 from hilum.evaluation.metrics import score
 from hilum.report.content import (
     CurvePoint,
-    RunReport,
-    GanReport,
     GanQuality,
+    GanReport,
     Heat,
     LearningCurves,
     LeftOut,
     Memorisation,
     Mistake,
     NearestPair,
+    RunReport,
 )
 
 
@@ -135,7 +135,11 @@ def comparison(names=("none", "weights", "classical", "gan")):
     arms = {}
     for i, name in enumerate(names):
         z, truth = logits((40, 360), 0, skill=(1.8, 3.2, 3.0, 3.1)[i])
-        arms[name] = Arm(held_out(truth, softmax(z, axis=1), z.argmax(1), np.arange(400), ["COVID", "Normal"], 0), name == "gan", seconds=40)
+        arms[name] = Arm(
+            held_out(truth, softmax(z, axis=1), z.argmax(1), np.arange(400), ["COVID", "Normal"], 0),
+            name == "gan",
+            seconds=40,
+        )
     return compare_arms(arms)
 
 

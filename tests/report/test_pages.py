@@ -8,12 +8,12 @@ from xml.etree import ElementTree
 import pytest
 from report import made_up
 
+from hilum.report.audit_wording import audit_sentences
+from hilum.report.calibration_wording import decision_sentences
 from hilum.report.comparison import write_comparison
 from hilum.report.gan import write_gan_report
 from hilum.report.inspection import write_inspection
 from hilum.report.run import write_report
-from hilum.report.audit_wording import audit_sentences
-from hilum.report.calibration_wording import decision_sentences
 from hilum.report.summary import summary
 from hilum.report.wording import NOTICE, SIMULATED
 
@@ -63,7 +63,16 @@ def test_a_full_report_leads_with_the_audit_and_keeps_users_text_as_text(tmp_pat
         *("learning-loss", "learning-auc", "gan-losses"),
     }
     assert AWKWARD[1] in page.figures["roc"] and f"{AWKWARD[0]}/0.png" in page.text
-    for expected in ("and 50 more", "Each site held out", "By sex", "71 % of the heat", "unstable: slight blur changed 25 %", f"Data: {AWKWARD[0]}", date.today().isoformat(), "Memorisation"):
+    for expected in (
+        "and 50 more",
+        "Each site held out",
+        "By sex",
+        "71 % of the heat",
+        "unstable: slight blur changed 25 %",
+        f"Data: {AWKWARD[0]}",
+        date.today().isoformat(),
+        "Memorisation",
+    ):
         assert expected in page.text
     assert "estimate for the procedure" not in page.text
 

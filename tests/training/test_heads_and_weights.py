@@ -35,7 +35,9 @@ def test_the_linear_head_agrees_with_scikit_learn(findings):
         ours = expit(fit_linear_head(task, features, targets, weights.repeat(3, 1), spreads).logits(features))[:, 1]
         theirs = LogisticRegression(C=0.09, tol=1e-8).fit(features, labels == 1, weights[:, 0])
     else:
-        ours = softmax(fit_linear_head(task, features, labels[:, None], weights, spreads).logits(features), axis=1)[:, 1]
+        ours = softmax(fit_linear_head(task, features, labels[:, None], weights, spreads).logits(features), axis=1)[
+            :, 1
+        ]
         theirs = LogisticRegression(C=0.09, tol=1e-8, max_iter=500).fit(features, labels, weights[:, 0])
     np.testing.assert_allclose(ours, theirs.predict_proba(features)[:, 1], atol=2e-3)
 

@@ -62,7 +62,9 @@ def test_a_trainer_learns_repeats_and_exports(name, findings, chests):
 
     # A fit owes nothing to an earlier one, or to the labels of rows that it was not given.
     examples.targets[held_out] = 1 - examples.targets[held_out]
-    np.testing.assert_allclose(trainer.fit("first", training, Deadline()).outputs(held_out).logits, outputs.logits, atol=1e-5)
+    np.testing.assert_allclose(
+        trainer.fit("first", training, Deadline()).outputs(held_out).logits, outputs.logits, atol=1e-5
+    )
 
     exported = fitted.export(rows, check=rows[:0])
     for scorer in (fitted, exported.scorer, exported.network):

@@ -49,7 +49,7 @@ def score(
         counts = {"images": int(one.wanted.sum()), "patients": sampler.patients_among(one.wanted)}
         per_class[name] = {**counts, "left_out": missing[index], **{k: interval(v) for k, v in scores.items()}}
 
-    has_films = [one.wanted.any() or count > 0 for one, count in zip(each, missing, strict=True)]
+    has_films = [bool(one.wanted.any()) or count > 0 for one, count in zip(each, missing, strict=True)]
     confusions = [_confusion(question) for question in held.questions()]
     return {
         "classes": list(task.names),
@@ -75,7 +75,7 @@ def brief_score(held: HeldOut, seed: int = 0) -> dict[str, Any]:
         "images": len(held),
         "patients": sampler.patients,
         "accuracy": interval(mean(map(sampler.share, right.T, known.T))),
-        **_overall(held, by_name, [one.wanted.any() for one in each]),
+        **_overall(held, by_name, [bool(one.wanted.any()) for one in each]),
         "classes": {name: int(one.wanted.sum()) for name, one in zip(held.task.names, each, strict=True)},
     }
 

@@ -59,7 +59,9 @@ def _home_figures(metrics: Mapping[str, Any], home: Mapping[str, Any]) -> dict[s
         return {key: home[key] for key in keys}
     figures: dict[str, Score] = {}
     for key in keys:
-        shared = [home["per_class"][name][key] for name, own in metrics["per_class"].items() if own[key]["value"] is not None]
+        shared = [
+            home["per_class"][name][key] for name, own in metrics["per_class"].items() if own[key]["value"] is not None
+        ]
         shared = [score for score in shared if score["value"] is not None]
         if shared:
             figures[key] = {end: float(np.mean([score[end] for score in shared])) for end in ("value", "low", "high")}

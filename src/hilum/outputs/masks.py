@@ -23,7 +23,9 @@ class Segmented:
     mask: Path | None = None
 
 
-def write_masks(inputs: Source | Sequence[Source], out: Location, overlays: bool, lung_model: str | Path) -> list[Segmented]:
+def write_masks(
+    inputs: Source | Sequence[Source], out: Location, overlays: bool, lung_model: str | Path
+) -> list[Segmented]:
     finder = LungFinder(lung_model)
     films = find_films(inputs)
     masks = PictureFolder(out, "mask", films)

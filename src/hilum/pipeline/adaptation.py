@@ -88,7 +88,9 @@ def write(
         known_to_be_new=films.known_to_be_new,
         cross_validated=True,
         uses=[],
-        methods=methods.of_adaptation(model.manifest, len(cohort), metrics["head_moved"], cohort.dataset.patients_known),
+        methods=methods.of_adaptation(
+            model.manifest, len(cohort), metrics["head_moved"], cohort.dataset.patients_known
+        ),
         remarks=[*films.remarks, *methods.remarks_on_adaptation(metrics["head_moved"], films.fitted_on, kept)],
         simulated=model.manifest.simulated or is_demo(cohort.dataset),
         seconds=seconds(),

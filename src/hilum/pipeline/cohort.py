@@ -78,7 +78,9 @@ class Cohort:
     def examples(self, preprocessing: Preprocessing) -> Examples:
         """The cohort as a trainer sees it."""
         sites = pd.factorize(self.dataset.table["site"])[0]
-        return Examples(partial(self.inputs, preprocessing), self.task, self.targets, self.groups, sites, self.synthetic)
+        return Examples(
+            partial(self.inputs, preprocessing), self.task, self.targets, self.groups, sites, self.synthetic
+        )
 
     def for_audit(self, rows: np.ndarray | None = None) -> Audited:
         """These films or all of them, less the synthetic ones."""

@@ -187,7 +187,12 @@ def _trainer_with_features(arm: PlannedArm, budget: Budget) -> Trainer:
 def _identical_arms(arms: Mapping[str, Arm]) -> list[str]:
     remarks = []
     for (first, one), (second, other) in itertools.combinations(arms.items(), 2):
-        same = (np.array_equal(getattr(one.held, key), getattr(other.held, key)) for key in ("probabilities", "labels", "uncertain"))
+        same = (
+            np.array_equal(getattr(one.held, key), getattr(other.held, key))
+            for key in ("probabilities", "labels", "uncertain")
+        )
         if all(same):
-            remarks.append(f"'{first}' and '{second}' made the very same predictions: what differs between them had no effect.")
+            remarks.append(
+                f"'{first}' and '{second}' made the very same predictions: what differs between them had no effect."
+            )
     return remarks

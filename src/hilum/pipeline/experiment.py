@@ -130,7 +130,9 @@ class _FoldRunner:
 
     def test(self, fold: Fold, model: FoldModel, extras: Extras) -> FoldResult:
         rows, preprocessing = self._read(fold.test), preprocessing_of(self.plan)
-        result = predict_test_films(self.cohort, rows, fold.name, preprocessing, model.scorer, model.calibration, extras)
+        result = predict_test_films(
+            self.cohort, rows, fold.name, preprocessing, model.scorer, model.calibration, extras
+        )
         return replace(result, curves=[model.curve], samples=[model.balance.samples])
 
     def train_and_test(self, fold: Fold, budget: Budget, extras: Extras) -> FoldResult:

@@ -31,7 +31,9 @@ def write(
     rows = np.arange(len(cohort))
     checked = films_to_check(len(cohort), manifest.backbone == ENCODER)
     extras = Extras(heat_maps=checked, resaved=RESAVED_FOR_EACH * checked)
-    result = predict_test_films(cohort, rows, "test", preprocessing, scorer_of(model, cohort), model.calibration, extras)
+    result = predict_test_films(
+        cohort, rows, "test", preprocessing, scorer_of(model, cohort), model.calibration, extras
+    )
 
     left_out = scoring.left_out_of(cohort, None, result)
     metrics = scoring.measure(cohort, result, left_out, scoring.networks_of(cohort, model.network, preprocessing))

@@ -43,8 +43,8 @@ def train(dataset: Dataset, request: Request, session: Session, budget: Budget) 
     dataset = dataset.without(held_out, HELD_OUT)
     dataset = dataset.without(dataset.table["synthetic"], "synthetic already")
     cohort = examine_for_training(dataset, Task(tuple(dataset.classes)), request.recipe)
-    for name, films in cohort.counts().items():
-        if films < 2:
+    for name, size in cohort.counts().items():
+        if size < 2:
             raise HilumError(f"The class '{name}' has under two real training images; leave it out with --classes.")
 
     recipe = gan_on_this_machine(request, session)

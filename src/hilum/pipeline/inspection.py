@@ -40,7 +40,9 @@ def write(inspection: Inspection, folder: Path, data_name: str) -> list[str]:
 
     cohort = inspection.cohort
     having = cohort.task.indicators(cohort.targets).T == 1
-    sheets = {name: _contact_sheet(cohort, np.flatnonzero(rows)) for name, rows in zip(cohort.task.names, having, strict=True)}
+    sheets = {
+        name: _contact_sheet(cohort, np.flatnonzero(rows)) for name, rows in zip(cohort.task.names, having, strict=True)
+    }
     write_inspection(folder, inspection.summary, sheets, about={"Data": data_name})
     write_json(folder / "inspect.json", inspection.summary)
     return []
@@ -50,7 +52,9 @@ def _summary(cohort: Cohort, seed: int) -> dict[str, Any]:
     dataset, table = cohort.dataset, cohort.dataset.table
     notes = list(dataset.notes)
     if cohort.synthetic.any():
-        notes.append(f"{cohort.synthetic.sum():,} images are marked as synthetic: they can train, but are never scored.")
+        notes.append(
+            f"{cohort.synthetic.sum():,} images are marked as synthetic: they can train, but are never scored."
+        )
     if not cohort.outlined.all():
         notes.append(f"The lungs could not be outlined in {count(int((~cohort.outlined).sum()), 'image')}.")
     return {

@@ -38,7 +38,7 @@ def for_testing(model: Model, options: DataOptions, view_check: bool | None, new
 
 
 def for_adapting(model: Model, options: DataOptions, view_check: bool | None, new_patients: bool) -> LocalFilms:
-    """Films that only validated or calibrated the model will do. Those that fitted it stay only if nothing else does."""
+    """Films that only validated or calibrated the model will do. Those that fitted it are a last resort."""
     dataset = _read_as_the_model_would(model, options)
     seen = training_record.overlap(model, dataset, new_patients)
     fitted = (seen.same_image | seen.same_patient) & ~seen.held_back

@@ -53,7 +53,9 @@ def measure(
         },
     }
     if sites_held_out:
-        metrics["sites_held_out"] = {site: brief_score(own.held_out(cohort), seed) for site, own in sites_held_out.items()}
+        metrics["sites_held_out"] = {
+            site: brief_score(own.held_out(cohort), seed) for site, own in sites_held_out.items()
+        }
     return metrics
 
 

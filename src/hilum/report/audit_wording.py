@@ -11,7 +11,11 @@ PROBES = {
     "border": "the border of the film",
     "outside_lungs": "what lies outside the lungs",
 }
-AUDIT_TITLES = {"shortcut": "Shortcut found", "clear": "No shortcut in these data", "inconclusive": "Shortcut not ruled out"}
+AUDIT_TITLES = {
+    "shortcut": "Shortcut found",
+    "clear": "No shortcut in these data",
+    "inconclusive": "Shortcut not ruled out",
+}
 
 
 def audit_sentences(audit: Mapping[str, Any], region: str | None = None) -> list[str]:

@@ -19,24 +19,29 @@ def decision_sentences(task: Task, decisions: Sequence[Decision]) -> list[str]:
     else:
         mix = listing([f"{percent(share)} {name}" for name, share in zip(task.names, first.prevalence, strict=True)])
         calibrated = f"Probabilities were calibrated on {images}, and assume a mix of {mix}."
+    whose = "with or without each finding" if task.findings else "of each class"
     flagging = (
-        f"An answer is marked uncertain by cut-offs that were set to leave at most {percent(1 - first.coverage)} of the "
-        f"calibration patients {'with or without each finding' if task.findings else 'of each class'} both wrong and "
-        "unmarked. Other patients can fare worse, above all at another hospital."
+        "An answer is marked uncertain by cut-offs that were set to leave at most "
+        f"{percent(1 - first.coverage)} of the calibration patients {whose} both wrong and unmarked. "
+        "Other patients can fare worse, above all at another hospital."
     )
     return [calibrated, labelling_rule(task, decisions), *sensitivity_shortfall(task, decisions), flagging]
 
 
 def labelling_rule(task: Task, decisions: Sequence[Decision]) -> str:
     first = decisions[0]
-    aim = "" if first.sensitivity is None else f", which aims at a sensitivity of {percent(_least_supported(decisions))}"
+    aim = (
+        "" if first.sensitivity is None else f", which aims at a sensitivity of {percent(_least_supported(decisions))}"
+    )
     if task.findings:
         balanced = aim or ", which treats a rare finding as if it were as common as its absence"
         if not aim and not any(decision.balanced for decision in decisions):
             balanced = ""
         return f"A finding is reported when its probability reaches a threshold of its own{balanced}."
     if first.threshold is not None and first.positive is not None:
-        return f"A film is labelled {task.names[first.positive]} when that probability reaches {first.threshold:.3g}{aim}."
+        return (
+            f"A film is labelled {task.names[first.positive]} when that probability reaches {first.threshold:.3g}{aim}."
+        )
     if first.balanced:
         return "Labels treat all classes as equally common, so that a rare one is not missed."
     return "The label is the most probable class."

@@ -9,7 +9,12 @@ from hilum.report.page import write_page
 
 
 def write_comparison(
-    folder: Path, comparison: Mapping[str, Any], *, about: Mapping[str, str], notes: Sequence[str] = (), simulated: bool = False
+    folder: Path,
+    comparison: Mapping[str, Any],
+    *,
+    about: Mapping[str, str],
+    notes: Sequence[str] = (),
+    simulated: bool = False,
 ) -> Path:
     """Write report.html and figures/*.svg from the result of `compare_arms`, and return the report's path.
 

@@ -102,7 +102,7 @@ class RunReport:
     held_out: HeldOut
     decisions: Sequence[Decision]  # the saved model's
     region: str  # whole, lungs or no-lungs
-    left_out: LeftOut = LeftOut()  # noqa: RUF009 (it is immutable)
+    left_out: LeftOut = LeftOut()
     cross_validated: bool = False
     by_site: bool = False  # the folds were the sites
     patients_known: bool = True

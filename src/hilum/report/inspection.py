@@ -17,7 +17,10 @@ COLUMNS = 8
 
 
 def write_inspection(
-    folder: Path, summary: Mapping[str, Any], sheets: Mapping[str, Sequence[np.ndarray] | np.ndarray], about: Mapping[str, str]
+    folder: Path,
+    summary: Mapping[str, Any],
+    sheets: Mapping[str, Sequence[np.ndarray] | np.ndarray],
+    about: Mapping[str, str],
 ) -> Path:
     """Write report.html and contact-sheets/*.png from class → uint8 crops, and return the report's path.
 

@@ -60,7 +60,9 @@ def what_was_read(counts: Mapping[str, int], left_out: int) -> str:
 
 
 def plan_in_words(plan: Recipe, split: str) -> str:
-    return f"Plan: {model_in_words(plan)}, at {plan.image.size} px, on {_region(plan)}; balance: {plan.balance}. {split}"
+    return (
+        f"Plan: {model_in_words(plan)}, at {plan.image.size} px, on {_region(plan)}; balance: {plan.balance}. {split}"
+    )
 
 
 def model_in_words(plan: Recipe) -> str:
@@ -109,7 +111,9 @@ def paragraph(plan: Recipe, facts: TrainingFacts, decisions: Sequence[Decision])
     sentences.append(f"Probabilities were calibrated with a temperature and a bias {calibrated}.")
     sentences.append(labelling_rule(facts.task, decisions))
     if facts.cross_validated:
-        sentences.append("All fitting and choosing was repeated inside each fold, and the saved model is a refit on all images.")
+        sentences.append(
+            "All fitting and choosing was repeated inside each fold, and the saved model is a refit on all images."
+        )
     sentences.append(f"No synthetic image was scored. {_intervals(facts.patients_known)}")
     return " ".join(sentences)
 
@@ -125,7 +129,9 @@ def of_evaluation(manifest: Manifest, images: int, known_to_be_new: bool, patien
 def of_adaptation(manifest: Manifest, images: int, head_moved: bool, patients_known: bool) -> str:
     head = "Its head was left as it was."
     if head_moved:
-        head = "An L2-penalised linear correction was added to its head, since that lowered the loss on held-out patients."
+        head = (
+            "An L2-penalised linear correction was added to its head, since that lowered the loss on held-out patients."
+        )
     return (
         f"A saved model ({saved_model_in_words(manifest)}) was adapted on {images:,} local images. {head} Its "
         "temperature, bias, thresholds and out-of-distribution detector were fitted anew. The scores come from "
@@ -172,7 +178,9 @@ def departures(plan: Recipe, facts: TrainingFacts) -> list[str]:
     stages = [("GAN", history) for history in facts.gan_histories[:1]] + [("classifier", facts.history)]
     for what, history in stages:
         if history.cut_short:
-            notes.append(f"The time limit cut the {what} to {sum(history.steps):,} of the paper's {history.planned:,} steps.")
+            notes.append(
+                f"The time limit cut the {what} to {sum(history.steps):,} of the paper's {history.planned:,} steps."
+            )
     if plan.name in recipes.names():
         ours = plan.flat()
         changed = [
@@ -192,7 +200,9 @@ def departures(plan: Recipe, facts: TrainingFacts) -> list[str]:
     if plan.region != "whole" and not plan.lung_model:
         notes.append("Hilum's own lung model was used; give --masks to train the published U-Net.")
     if plan.region != "whole" and plan.view_check and not plan.view_model:
-        notes.append("Hilum's own view check was used; a sheet with frontal and lateral views trains the published one.")
+        notes.append(
+            "Hilum's own view check was used; a sheet with frontal and lateral views trains the published one."
+        )
     return notes
 
 
@@ -231,7 +241,9 @@ def _fitting(plan: Recipe, facts: TrainingFacts) -> list[str]:
         )
     if facts.unread:
         drawn = "at random" if plan.balance == "none" else "at random from each class in turn"
-        sentences.append(f"For lack of time, {facts.unread:,} training images were left out; the others were drawn {drawn}.")
+        sentences.append(
+            f"For lack of time, {facts.unread:,} training images were left out; the others were drawn {drawn}."
+        )
     if plan.head == "xgboost":
         sentences.append("XGBoost, fitted on the pooled features, gave the final answer.")
     if facts.quantising:

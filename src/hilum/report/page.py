@@ -22,7 +22,9 @@ from hilum.report import audit_wording, calibration_wording, summary, transfer_w
 from hilum.words import count
 
 
-def write_page(folder: Path, template: str, figures: Mapping[str, str], about: Mapping[str, str], **content: Any) -> Path:
+def write_page(
+    folder: Path, template: str, figures: Mapping[str, str], about: Mapping[str, str], **content: Any
+) -> Path:
     """Write report.html, and each figure's SVG under figures/ as well. `about` names the data and the model."""
     about = {**about, "Made": f"{date.today().isoformat()}, with Hilum {version('hilum')}"}
     for name, svg in figures.items():
@@ -67,7 +69,13 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.globals.update(wording=wording, audit_wording=audit_wording, calibration_wording=calibration_wording, summary_wording=summary, transfer_wording=transfer_wording)
+_TEMPLATES.globals.update(
+    wording=wording,
+    audit_wording=audit_wording,
+    calibration_wording=calibration_wording,
+    summary_wording=summary,
+    transfer_wording=transfer_wording,
+)
 _TEMPLATES.filters.update(
     jpeg=_jpeg,
     item=operator.getitem,

@@ -7,7 +7,7 @@ import numpy as np
 
 from hilum.report import plots
 from hilum.report.audit import audit_figures
-from hilum.report.content import RunReport, LearningCurves, Mistake
+from hilum.report.content import LearningCurves, Mistake, RunReport
 from hilum.report.gan import gan_figures
 from hilum.report.page import by_reason, write_page
 from hilum.report.pictures import overlay

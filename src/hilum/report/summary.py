@@ -11,6 +11,7 @@ from hilum.report.wording import SIMULATED, estimate, listing, percent, stated
 from hilum.words import count
 
 FEW_PATIENTS = 30
+MOST_FINDINGS = 4  # that the summary names
 UNSTABLE_SHARE, UNSTABLE_FILMS = 0.10, 3  # stability is bad past this share of labels, and this many films' worth
 RESAVINGS = {
     "jpeg": "JPEG compression",
@@ -57,7 +58,9 @@ def score_sentences(report: RunReport) -> list[str]:
     elif rarest and each[rarest]["patients"] < FEW_PATIENTS:
         sentences.append(f"With only {count(each[rarest]['patients'], 'patient')} of {rarest}, go by the intervals.")
     if report.cross_validated and report.kind == "train":
-        sentences.append("These scores are an estimate for the procedure: the saved model is a refit on all the images.")
+        sentences.append(
+            "These scores are an estimate for the procedure: the saved model is a refit on all the images."
+        )
     return sentences
 
 
@@ -79,7 +82,9 @@ def cautions(report: RunReport) -> list[str]:
 def seen_by_shipped_networks(metrics: Mapping[str, Any]) -> str:
     each = [f"{NETWORKS[role]} on {seen:,}" for role, seen in metrics["seen_by_shipped_networks"].items()]
     scored = count(metrics["images"], "film")
-    return f"Of the {scored} scored, Hilum's own networks had been trained on these many, or on copies: {listing(each)}."
+    return (
+        f"Of the {scored} scored, Hilum's own networks had been trained on these many, or on copies: {listing(each)}."
+    )
 
 
 def _ranking(report: RunReport) -> str:
@@ -108,17 +113,24 @@ def _all_new(report: RunReport) -> bool:
     return report.known_to_be_new and not report.metrics.get("seen_by_shipped_networks", {}).get("encoder")
 
 
+def _each_finding(metrics: Mapping[str, Any]) -> list[str]:
+    aucs = {name: own["auc"] for name, own in metrics["per_class"].items() if own["auc"]["value"] is not None}
+    ranked = [f"{name} {stated(aucs[name], 'decimal')}" for name in sorted(aucs, key=lambda name: -aucs[name]["value"])]
+    if len(ranked) > MOST_FINDINGS:
+        ranked = [*ranked[: MOST_FINDINGS - 1], f"{count(len(ranked) - MOST_FINDINGS, 'other')}", ranked[-1]]
+    sentences = [f"From best to worst: {'; '.join(ranked)}."] if ranked else []
+    sensitivity, specificity = stated(metrics["sensitivity"]), stated(metrics["specificity"])
+    return [*sentences, f"On average, sensitivity is {sensitivity} and specificity {specificity}."]
+
+
 def _labelling(metrics: Mapping[str, Any]) -> list[str]:
     each, positive = metrics["per_class"], metrics["positive"]
     if metrics["findings"]:
-        ranked = sorted((n for n in each if each[n]["auc"]["value"] is not None), key=lambda n: -each[n]["auc"]["value"])
-        shown = ranked if len(ranked) <= 5 else [*ranked[:3], ranked[-1]]
-        aucs = [f"{name} {stated(each[name]['auc'], 'decimal')}" for name in shown]
-        by_finding = [f"From best to worst{'' if shown == ranked else ', the first three and the last'}: {'; '.join(aucs)}."]
-        means = f"On average, sensitivity is {stated(metrics['sensitivity'])} and specificity {stated(metrics['specificity'])}."
-        return [*by_finding, means] if len(ranked) > 1 else [means]
+        return _each_finding(metrics)
     if positive is None:
-        weakest = min((name for name in each if each[name]["images"]), key=lambda name: each[name]["sensitivity"]["value"])
+        weakest = min(
+            (name for name in each if each[name]["images"]), key=lambda name: each[name]["sensitivity"]["value"]
+        )
         return [
             f"Sensitivity is {stated(metrics['sensitivity'])} on average over the classes, "
             f"and lowest for {weakest}, at {stated(each[weakest]['sensitivity'])}."

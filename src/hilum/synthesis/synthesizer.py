@@ -80,7 +80,7 @@ class Synthesizer:
     def save(self, folder: Path) -> None:
         tensors = {k: v.cpu().contiguous() for k, v in nn.ModuleList(self.generators).state_dict().items()}
         facts = {"format": FORMAT, "gan": self.spec.model_dump(), "classes": self.classes, "limit": self.memory.limit}
-        tensors["memory"] = torch.from_numpy(self.memory.details)
+        tensors["memory"] = torch.from_numpy(self.memory.fingerprints)
         write_bytes(folder / FILE, save(tensors, {"hilum": json.dumps(facts)}))  # save_file would hide a full disk
 
     @classmethod

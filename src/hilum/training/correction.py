@@ -38,7 +38,9 @@ def supported_correction(
         moved[held_out] = fit(~held_out, free).logits(reduced[held_out])
         shifted[held_out] = fit(~held_out, pinned).logits(reduced[held_out])
 
-    gains = weights * (_log_likelihoods(task, offsets + moved, targets) - _log_likelihoods(task, offsets + shifted, targets))
+    gains = weights * (
+        _log_likelihoods(task, offsets + moved, targets) - _log_likelihoods(task, offsets + shifted, targets)
+    )
     by_patient = np.stack([np.bincount(np.unique(groups, return_inverse=True)[1], gain) for gain in gains.T], 1)
     standard_error = by_patient.std(0, ddof=1) * np.sqrt(len(by_patient))
     supported = by_patient.sum(0) > STANDARD_ERRORS * standard_error  # for each question
