@@ -1,1 +1,1 @@
-"""Network modules."""
+"""Network modules. `registry` imports without torch, so this file must import nothing."""
