@@ -1,4 +1,4 @@
-"""Heads: pooled features to logits that sum to zero, with the slopes that heat maps need."""
+"""Heads: pooled features to logits, with the gradients that heat maps need."""
 
 from itertools import pairwise
 
@@ -10,6 +10,8 @@ from hilum.recipes.schema import Net
 
 
 class Head(nn.Module):
+    """Features (n, features) to logits (n, classes)."""
+
     centre: Tensor
     spread: Tensor
 
@@ -19,66 +21,79 @@ class Head(nn.Module):
         self.register_buffer("spread", torch.ones(features))
 
     def standard(self, features: Tensor) -> Tensor:
+        """The features standardised, on the device that they are on."""
         return (features - self.centre.to(features.device)).div_(self.spread.to(features.device))
 
-    def slopes(self, features: Tensor) -> Tensor:
-        """d logit / d features, (n, classes, features), by the chain rule: ONNX has no autograd."""
+    def gradients(self, features: Tensor) -> Tensor:
+        """d logit / d features, (n, classes, features). It is written out because ONNX has no autograd."""
         raise NotImplementedError
 
 
 class DenseHead(Head):
-    to_classes: Tensor
+    """A linear layer, after any hidden ones. Its logits sum to zero, unless the classes are `independent` findings."""
 
-    def __init__(self, features: int, classes: int, spec: Net, one_unit: bool) -> None:
+    to_classes: Tensor  # (units, classes)
+
+    def __init__(self, features: int, classes: int, spec: Net, one_unit: bool, independent: bool = False) -> None:
         super().__init__(features)
-        # A sigmoid unit z gives the same probabilities as a softmax over (-z/2, z/2).
-        centring = torch.tensor([[-0.5, 0.5]]) if one_unit else torch.eye(classes) - 1 / classes
-        self.register_buffer("to_classes", centring)
+        if independent:
+            to_classes = torch.eye(classes)
+        elif one_unit:
+            # A sigmoid unit z gives the same probabilities as a softmax over (−z/2, z/2).
+            to_classes = torch.tensor([[-0.5, 0.5]])
+        else:
+            to_classes = torch.eye(classes) - 1 / classes
+        self.register_buffer("to_classes", to_classes)
         widths = [features, *spec.hidden]
-        self.hidden = nn.ModuleList(nn.Linear(a, b) for a, b in pairwise(widths))
-        self.last = nn.Linear(widths[-1], len(centring))
+        self.hidden = nn.ModuleList(nn.Linear(inputs, outputs) for inputs, outputs in pairwise(widths))
+        self.last = nn.Linear(widths[-1], len(to_classes))
         self.dropout = nn.Dropout(spec.dropout)
 
     def forward(self, features: Tensor) -> Tensor:
         x = self.standard(features)
         for index, layer in enumerate(self.hidden):
-            x = layer(self.dropout(x) if index else x).relu()
+            if index:
+                x = self.dropout(x)
+            x = layer(x).relu()
         return self.last(self.dropout(x)) @ self.to_classes
 
-    def slopes(self, features: Tensor) -> Tensor:
-        x, gates = self.standard(features), []
+    def gradients(self, features: Tensor) -> Tensor:
+        x = self.standard(features)
+        active = []  # for each hidden layer, 1 where its ReLU passes the gradient
         for layer in self.hidden:
             x = layer(x).relu()
-            gates.append(x.sign())
-        slope = (self.to_classes.T @ self.last.weight) * torch.ones_like(x)[:, None]
-        for layer, gate in zip(list(self.hidden)[::-1], gates[::-1], strict=True):
-            slope = (slope * gate[:, None]) @ layer.weight
-        return slope / self.spread
+            active.append(x.sign())
+        gradient = (self.to_classes.T @ self.last.weight) * torch.ones_like(x)[:, None]
+        for layer, passes in reversed(list(zip(self.hidden, active, strict=True))):
+            gradient = (gradient * passes[:, None]) @ layer.weight
+        return gradient / self.spread
 
 
 class KernelHead(Head):
-    """Votes from anchors in feature space, each fading with distance. Far from them all, it claims nothing."""
+    """Gaussian kernel regression on landmarks in feature space. Far from them all, the logits are the offset."""
 
-    anchors: Tensor
-    lengths: Tensor  # −|anchor|² / 2, kept so that an exported graph holds the anchors once
-    votes: Tensor
+    landmarks: Tensor  # (landmarks, features)
+    landmark_bias: Tensor  # −|landmark|² / 2, kept so that an exported graph holds the landmarks only once
+    coefficients: Tensor  # (landmarks, classes)
     offset: Tensor
 
     def __init__(self, features: int, classes: int) -> None:
         super().__init__(features)
-        self.register_buffer("anchors", torch.zeros(1, features))
-        self.register_buffer("lengths", torch.zeros(1))
-        self.register_buffer("votes", torch.zeros(1, classes))
+        self.register_buffer("landmarks", torch.zeros(1, features))
+        self.register_buffer("landmark_bias", torch.zeros(1))
+        self.register_buffer("coefficients", torch.zeros(1, classes))
         self.register_buffer("offset", torch.zeros(classes))
 
-    def nearness(self, standard: Tensor) -> Tensor:
-        """A Gaussian kernel of unit width, (n, anchors)."""
-        return (F.linear(standard, self.anchors, self.lengths) - standard.square().sum(1, keepdim=True) / 2).exp()
+    def kernel(self, standard: Tensor) -> Tensor:
+        """exp(−|x − landmark|² / 2) for standardised features x, (n, landmarks)."""
+        products = F.linear(standard, self.landmarks, self.landmark_bias)
+        return (products - standard.square().sum(1, keepdim=True) / 2).exp()
 
     def forward(self, features: Tensor) -> Tensor:
-        return self.nearness(self.standard(features)) @ self.votes + self.offset
+        return self.kernel(self.standard(features)) @ self.coefficients + self.offset
 
-    def slopes(self, features: Tensor) -> Tensor:
+    def gradients(self, features: Tensor) -> Tensor:
         x = self.standard(features)
-        pull = self.nearness(x)[:, None] * self.votes.T  # (n, classes, anchors)
-        return (pull @ self.anchors - pull.sum(2, keepdim=True) * x[:, None]) / self.spread
+        terms = self.kernel(x)[:, None] * self.coefficients.T  # (n, classes, landmarks)
+        # Each term's gradient is the term times (landmark − x).
+        return (terms @ self.landmarks - terms.sum(2, keepdim=True) * x[:, None]) / self.spread
