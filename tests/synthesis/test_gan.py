@@ -6,18 +6,20 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
+from safetensors.torch import load_file
 from support import QUICK, as_real, rows
 
 import hilum
 from hilum import recipes
 from hilum.images import read_film
 from hilum.nets.gan import Discriminator, Generator
+from hilum.recipes.schema import Gan
 from hilum.stack import Stack
 from hilum.synthesis.memory import Memory
 from hilum.synthesis.simulate import simulate
 from hilum.synthesis.synthesizer import Synthesizer
 from hilum.synthesis.topup import supported, wanted
-from hilum.synthesis.trainer import SHIPPED
+from hilum.synthesis.trainer import SHIPPED, load_start
 
 
 @pytest.fixture(scope="module")
@@ -37,6 +39,23 @@ def test_the_shipped_generator_is_small():
     assert SHIPPED.stat().st_size < 5e6
 
 
+def test_weights_load_under_the_layer_names_of_released_files():
+    stored, started = load_file(SHIPPED), Generator(Gan(), 1)
+    load_start(started, "shipped", "average.")
+    torch.testing.assert_close(started.blocks[1].modulation.weight, stored["average.rises.1.steer.weight"].float())
+    discriminator = Discriminator(Gan(), 1)
+    load_start(discriminator, "shipped", "discriminator.")
+    torch.testing.assert_close(discriminator.heads[2].score.bias, stored["discriminator.critics.2.score.bias"].float())
+
+    released = {}
+    for name, value in started.state_dict().items():
+        old_name = name.replace("blocks", "rises").replace("modulation", "steer").replace("to_grey", "grey")
+        released[f"0.{old_name}"] = value
+    generators = torch.nn.ModuleList([Generator(Gan(), 1)])
+    generators.load_state_dict(released)
+    torch.testing.assert_close(generators[0].state_dict(), started.state_dict())
+
+
 def test_planted_copies_are_caught():
     known, stack = simulate(60, seed=5), Stack((128, 128))
     stack.extend(known)
@@ -52,7 +71,7 @@ def test_sampling_drops_copies_and_still_gives_the_count(gan):
     synthesizer = Synthesizer.load(gan)
     before, stack = np.concatenate(list(synthesizer.sample(0, 6, seed=1))), Stack((128, 128))
     stack.extend(before[:3])
-    synthesizer.memory = Memory(Memory.of(stack, np.arange(3)).details, 0.02)
+    synthesizer.memory = Memory(Memory.of(stack, np.arange(3)).fingerprints, 0.02)
     after = np.concatenate(list(synthesizer.sample(0, 6, seed=1)))
     assert len(after) == 6 and not any((film == copy).all() for film in after for copy in before[:3])
 

@@ -1,6 +1,6 @@
 """One U-Net, from the small shipped one to the published one."""
 
-from itertools import pairwise, zip_longest
+from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
@@ -10,8 +10,10 @@ from hilum.recipes.schema import Lungs
 
 
 def standardise(images: Tensor) -> Tensor:
+    """Each picture with a mean of 0 and a variance of 1."""
     centred = images - images.mean((2, 3), keepdim=True)
-    return centred / (centred.square().mean((2, 3), keepdim=True) + 1e-4).sqrt()
+    variance = centred.square().mean((2, 3), keepdim=True)
+    return centred / (variance + 1e-4).sqrt()
 
 
 class UNet(nn.Module):
@@ -24,25 +26,27 @@ class UNet(nn.Module):
         super().__init__()
         self.stride = spec.stride
         widths = spec.widths
-        drops = [drop for _, drop in zip_longest(widths, spec.dropout[: len(widths)], fillvalue=0.0)]
+        dropouts = spec.dropout + [0.0] * len(widths)  # levels that the recipe leaves out have none
 
-        def block(inputs: int, width: int, drop: float, stride: int = 1) -> nn.Sequential:
+        def block(inputs: int, width: int, dropout: float, stride: int = 1) -> nn.Sequential:
+            """Two convolutions, each with its norm and ReLU, and dropout between them."""
             layers: list[nn.Module] = []
             for conv in (nn.Conv2d(inputs, width, 2 + stride, stride, 1), nn.Conv2d(width, width, 3, 1, 1)):
                 nn.init.kaiming_normal_(conv.weight)
                 layers += [conv, nn.BatchNorm2d(width) if spec.batch_norm else nn.Identity(), nn.ReLU(True)]
-            return nn.Sequential(*layers[:3], nn.Dropout(drop), *layers[3:])
+            return nn.Sequential(*layers[:3], nn.Dropout(dropout), *layers[3:])
 
-        self.down = nn.ModuleList([block(1, widths[0], drops[0], spec.stride)])
+        self.down = nn.ModuleList([block(1, widths[0], dropouts[0], spec.stride)])
         self.widen, self.up = nn.ModuleList(), nn.ModuleList()
         for level, (narrow, wide) in enumerate(pairwise(widths)):
-            self.down.append(block(narrow, wide, drops[level + 1]))
+            self.down.append(block(narrow, wide, dropouts[level + 1]))
             self.widen.insert(0, nn.ConvTranspose2d(wide, narrow, 2, 2))
-            self.up.insert(0, block(2 * narrow, narrow, drops[level]))
+            self.up.insert(0, block(2 * narrow, narrow, dropouts[level]))
         self.out = nn.Conv2d(widths[0], spec.stride**2, 1)
 
     def forward(self, images: Tensor) -> Tensor:
-        x, skips = self.down[0](standardise(images)), []
+        x = self.down[0](standardise(images))
+        skips = []
         for block in self.down[1:]:
             skips.append(x)
             x = block(F.max_pool2d(x, 2))

@@ -7,9 +7,11 @@ from torch.nn import functional as F
 from hilum.evaluation import samples as measures
 from hilum.evaluation.samples import GanQuality
 from hilum.nets.backbones import imagenet_classifier
+from hilum.nets.portable import in_fast_layout, resize_area
 from hilum.training.machine import this_machine
 
 JUDGE, JUDGE_SIDE = "inception_v3.tv_in1k", 299
+BATCH = 8
 FILMS_A_SECOND = 20  # on a modest processor, for fitting the judging into a time limit
 
 
@@ -19,28 +21,29 @@ class Judge:
         self.net = self.machine.place(imagenet_classifier(JUDGE))
 
     @torch.no_grad()
-    def see(self, films: np.ndarray, side: int) -> tuple[np.ndarray, np.ndarray]:
+    def embed(self, films: np.ndarray, side: int) -> tuple[np.ndarray, np.ndarray]:
         """Features and ImageNet logits, after bringing the films to `side`: the GAN's own resolution."""
         features, logits = [], []
-        for start in range(0, len(films), 8):
-            small = F.interpolate(self.machine.tensor(films[start : start + 8]), side, mode="area")
+        for start in range(0, len(films), BATCH):
+            small = resize_area(self.machine.tensor(films[start : start + BATCH]), side)
             large = F.interpolate(small * 2 - 1, JUDGE_SIDE, mode="bilinear").expand(-1, 3, -1, -1)
             with self.machine.autocast():
-                maps = self.net.forward_features(large.contiguous(memory_format=torch.channels_last))  # type: ignore[operator]
+                maps = self.net.forward_features(in_fast_layout(large))  # type: ignore[operator]
                 logits.append(self.net.forward_head(maps).float().cpu())  # type: ignore[operator]
             features.append(maps.float().mean((2, 3)).cpu())
         return torch.cat(features).numpy(), torch.cat(logits).numpy()
 
     def quality(self, real: np.ndarray, fake: np.ndarray, side: int) -> GanQuality:
-        """`real` must be in random order: its halves give the floor."""
-        (known, _), (made, logits) = self.see(real, side), self.see(fake, side)
+        """`real` must be in random order: the distance between its halves is the least that can be expected."""
+        real_features, _ = self.embed(real, side)
+        fake_features, fake_logits = self.embed(fake, side)
         return GanQuality(
             judge=f"InceptionV3 (timm {JUDGE}), on films at {side} px",
             real_images=len(real),
             samples=len(fake),
-            kid=measures.kid(known, made),
-            kid_floor=measures.kid(known[::2], known[1::2]),
-            fid=measures.fid(known, made),
-            inception_score=measures.inception_score(logits),
-            diversity=measures.diversity(known, made),
+            kid=measures.kid(real_features, fake_features),
+            kid_floor=measures.kid(real_features[::2], real_features[1::2]),
+            fid=measures.fid(real_features, fake_features),
+            inception_score=measures.inception_score(fake_logits),
+            diversity=measures.diversity(real_features, fake_features),
         )

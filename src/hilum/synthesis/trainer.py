@@ -13,7 +13,8 @@ from torch.nn import functional as F
 from torch.nn.utils import parametrize
 
 from hilum.errors import HilumError
-from hilum.nets.gan import Discriminator, Generator
+from hilum.nets.gan import Discriminator, Generator, current_name
+from hilum.nets.portable import resize_area
 from hilum.recipes.schema import Augment, Gan
 from hilum.stack import Stack
 from hilum.synthesis.layouts import Layouts
@@ -21,76 +22,113 @@ from hilum.training import loop
 from hilum.training.augment import augment
 
 SHIPPED = Path(__file__).parent / "weights" / "start.safetensors"
-# Real and generated films alike, so that a few dozen images cannot simply be learnt by heart.
+# Applied to real and generated films alike, so that the discriminator cannot learn a few dozen images by heart.
 JITTER = Augment(zoom=0.08, shift=0.06, brightness=0.1, contrast=0.25)
 LAYOUT_SIDE = 16
-SHOWN = 4  # samples of each class kept at each check
+LAYOUT_SHARE = 0.75  # of a batch's latents come from real films' layouts, and the rest are random
+# The moving average's decay begins at the first, and has risen by the second halfway through training.
+AVERAGE_DECAY, AVERAGE_DECAY_RISE = 0.95, 0.04
+PREVIEWS = 4  # samples of each class kept at each check
 
 
 def load_start(module: nn.Module, start: str, prefix: str = "") -> None:
-    """Take the weights that fit. Every class starts alike, and a larger picture's last levels begin anew."""
+    """Load the starting weights that have the right shape. The extra levels of a larger picture stay as they are."""
     try:
-        saved = load_file(SHIPPED if start == "shipped" else start)
+        stored = load_file(SHIPPED if start == "shipped" else start)
     except (OSError, SafetensorError) as error:
         raise HilumError(f"gan.start is '{start}'; use shipped, random or a generator's file.") from error
+    stored = {current_name(name): value for name, value in stored.items()}
     fitting = {}
-    for key, own in module.state_dict().items():
-        if (value := saved.get(prefix + key)) is not None and "label" in key:
+    for name, own in module.state_dict().items():
+        value = stored.get(prefix + name)
+        if value is None:
+            continue
+        if "label" in name:  # every class starts from the mean of the stored classes
             value = value.mean(0).repeat(len(own), 1)
-        if value is not None and value.shape == own.shape:
-            fitting[key] = value
+        if value.shape == own.shape:
+            fitting[name] = value
     module.load_state_dict(fitting, strict=False)
 
 
 class GanJob(loop.Job):
+    """`average` is the generator to sample from: a moving average of the trained one's weights."""
+
     def __init__(self, films: Stack, labels: np.ndarray, classes: int, spec: Gan, session: loop.Session) -> None:
         self.films, self.labels, self.classes, self.spec = films, labels, classes, spec
-        self.machine, self.modern = session.machine, spec.kind == "projected"
+        self.machine, self.projected = session.machine, spec.kind == "projected"
         self.machine.seed(session.seed)
         self.generator, self.discriminator = Generator(spec, classes), Discriminator(spec, classes)
-        if self.modern and spec.start != "random":
+        if self.projected and spec.start != "random":
             load_start(self.generator, spec.start, "average.")
             load_start(self.discriminator, spec.start, "discriminator.")
         self.average = copy.deepcopy(self.generator).requires_grad_(False).eval()
+
         parts = {"generator": self.generator, "discriminator": self.discriminator, "average": self.average}
         self.module = self.machine.place(nn.ModuleDict(parts))
-        for eyes in self.discriminator.eyes:
-            self.machine.place(eyes)
+        for network in self.discriminator.feature_networks:
+            self.machine.place(network)
         self.optimizers = [loop.optimizer_for(net.parameters(), spec) for net in (self.generator, self.discriminator)]
-        self.layouts = Layouts(films, labels, spec.latent) if self.modern and spec.layout else None
-        self.shown = torch.randn(SHOWN, spec.latent).repeat(classes, 1).to(self.machine.device)
+        self.layouts = Layouts(films, labels, spec.latent) if self.projected and spec.layout else None
+        self.preview_latents = torch.randn(PREVIEWS, spec.latent).repeat(classes, 1).to(self.machine.device)
 
     def step(self, rows: np.ndarray, done: float) -> dict[str, Tensor]:
-        real = F.interpolate(self.machine.tensor(self.films.take(rows)), self.spec.size, mode="area")
+        real = resize_area(self.machine.tensor(self.films.take(rows)), self.spec.size)
         labels = torch.from_numpy(self.labels[rows]).to(self.machine.device)
-        latents, tied, astray = torch.randn(len(rows), self.spec.latent), len(rows) * 3 // 4, real.new_zeros(())
-        if self.layouts:
-            latents[:tied] = self.layouts.latents(rows[:tied])
-        with self.machine.autocast():
-            fake = self.generator(latents.to(real.device), labels)
-        if self.layouts:
-            astray = F.interpolate((fake - real)[:tied], LAYOUT_SIDE, mode="area").abs().mean()
-        if self.modern:
+        fake, layout_loss = self._generate(rows, real, labels)
+        if self.projected:
             real, fake = augment(real, JITTER), augment(fake, JITTER)
+
         # One pass over the fakes gives both networks their gradients.
         with self.machine.autocast(), parametrize.cached():
-            on_real, on_fake = self.discriminator(real, labels), self.discriminator(fake, labels)
-        cost = (lambda score: (1 - score).relu()) if self.modern else (lambda score: F.softplus(-score))
-        caught = torch.stack([cost(r).mean() + cost(-f).mean() for r, f in zip(on_real, on_fake, strict=True)]).mean()
-        fooling = torch.stack([(-f if self.modern else cost(f)).mean() for f in on_fake]).mean()
-        self.machine.gradients(caught, self.optimizers[1], retain=True)
-        self.machine.update(fooling + self.spec.layout * astray, self.optimizers[0])
-        self.optimizers[1].step()
-        self.follow(0.95 + 0.04 * min(1.0, 2 * done) if self.modern else 0.0)
-        return {"generator": fooling, "discriminator": caught}
+            real_scores, fake_scores = self.discriminator(real, labels), self.discriminator(fake, labels)
+        discriminator_loss = self._discriminator_loss(real_scores, fake_scores)
+        generator_loss = self._generator_loss(fake_scores)
+
+        # The discriminator steps last, because the generator's gradients need its weights unchanged.
+        generator_optimizer, discriminator_optimizer = self.optimizers
+        self.machine.gradients(discriminator_loss, discriminator_optimizer, retain=True)
+        self.machine.update(generator_loss + self.spec.layout * layout_loss, generator_optimizer)
+        discriminator_optimizer.step()
+        self._update_average(done)
+        return {"generator": generator_loss, "discriminator": discriminator_loss}
+
+    def _generate(self, rows: np.ndarray, real: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        """A batch of fakes, and how far those that were given a real film's layout are from that layout."""
+        latents = torch.randn(len(rows), self.spec.latent)
+        guided = int(len(rows) * LAYOUT_SHARE)
+        if self.layouts:
+            latents[:guided] = self.layouts.latents(rows[:guided])
+        with self.machine.autocast():
+            fake = self.generator(latents.to(real.device), labels)
+        if not self.layouts:
+            return fake, real.new_zeros(())
+        return fake, resize_area((fake - real)[:guided], LAYOUT_SIDE).abs().mean()
+
+    def _discriminator_loss(self, real_scores: list[Tensor], fake_scores: list[Tensor]) -> Tensor:
+        """Hinge loss for a projected GAN and binary cross-entropy for a plain one, averaged over the heads."""
+        losses = []
+        for real, fake in zip(real_scores, fake_scores, strict=True):
+            if self.projected:
+                losses.append((1 - real).relu().mean() + (1 + fake).relu().mean())
+            else:
+                losses.append(F.softplus(-real).mean() + F.softplus(fake).mean())
+        return torch.stack(losses).mean()
+
+    def _generator_loss(self, fake_scores: list[Tensor]) -> Tensor:
+        losses = [-fake if self.projected else F.softplus(-fake) for fake in fake_scores]
+        return torch.stack([loss.mean() for loss in losses]).mean()
 
     @torch.no_grad()
-    def follow(self, keep: float) -> None:
-        for mean, now in zip(self.average.state_dict().values(), self.generator.state_dict().values(), strict=True):
-            if mean.is_floating_point():
-                mean.lerp_(now, 1 - keep)
+    def _update_average(self, done: float) -> None:
+        """The papers' plain GANs have no moving average, so theirs is a copy."""
+        decay = AVERAGE_DECAY + AVERAGE_DECAY_RISE * min(1.0, 2 * done) if self.projected else 0.0
+        averaged, current = self.average.state_dict(), self.generator.state_dict()
+        for name, value in averaged.items():
+            if value.is_floating_point():
+                value.lerp_(current[name], 1 - decay)
 
     @torch.no_grad()
     def check(self) -> dict[str, Any]:
-        labels = torch.arange(self.classes, device=self.shown.device).repeat_interleave(SHOWN)
-        return {"samples": (self.average(self.shown, labels)[:, 0] * 255).byte().cpu()}
+        labels = torch.arange(self.classes, device=self.machine.device).repeat_interleave(PREVIEWS)
+        films = self.average(self.preview_latents, labels)[:, 0]
+        return {"samples": (films * 255).byte().cpu()}

@@ -6,6 +6,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from hilum.clock import Deadline
+from hilum.nets.portable import in_fast_layout
 from hilum.nets.unet import UNet
 from hilum.recipes.schema import Lungs
 from hilum.stack import Stack
@@ -25,13 +26,21 @@ class LungJob(loop.Job):
         batch = self.machine.tensor(self.pairs.take(rows))
         if self.spec.hardships:
             batch = with_artefacts(batch, self.spec.hardships)
+        films, masks = batch[:, :1], batch[:, 1:]
+        self.module.train()
         with self.machine.autocast():
-            logits = self.module.train()(batch[:, :1].contiguous(memory_format=torch.channels_last)).float()
-        truth, found = batch[:, 1:], logits.sigmoid()
-        dice = (2 * (found * truth).sum((1, 2, 3)) + 1) / ((found + truth).sum((1, 2, 3)) + 1)
-        loss = F.binary_cross_entropy_with_logits(logits, truth) + 1 - dice.mean()
+            logits = self.module(in_fast_layout(films)).float()
+        dice = soft_dice(logits.sigmoid(), masks)
+        loss = F.binary_cross_entropy_with_logits(logits, masks) + 1 - dice.mean()
         self.machine.update(loss, self.optimizers[0])
         return {"loss": loss}
+
+
+def soft_dice(predicted: Tensor, masks: Tensor) -> Tensor:
+    """One score for each film. Adding 1 above and below keeps it defined for an empty mask."""
+    overlap = (predicted * masks).sum((1, 2, 3))
+    total = (predicted + masks).sum((1, 2, 3))
+    return (2 * overlap + 1) / (total + 1)
 
 
 def train_unet(
