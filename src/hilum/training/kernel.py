@@ -1,9 +1,7 @@
 """Fitting a kernel head: weighted ridge regression on the labels, through a limited number of landmarks."""
 
 import math
-import timeit
 import warnings
-from functools import cache
 
 import numpy as np
 import scipy.linalg
@@ -85,16 +83,3 @@ def _landmarks(x: Tensor, labels: np.ndarray, groups: np.ndarray, count: int) ->
         nearest = distances.topk(NEIGHBOURS, largest=False).indices
         landmarks.append(torch.lerp(candidate_features[nearest].mean(1), x[rows], OWN_SHARE))
     return torch.cat(landmarks)
-
-
-def fitting_seconds(rows: int, anchors: int, features: int, speed: float | None = None) -> float:
-    """About how long `fit_kernel` takes at `speed` operations a second. It always runs on the processor."""
-    m = min(rows, anchors)
-    return (rows * m * (2 * features + 2 * m) + m * m * (4 * features + m)) / (speed or operations_a_second())
-
-
-@cache
-def operations_a_second() -> float:
-    """In a product of large single-precision matrices, less what goes on the steps between such products."""
-    square = torch.ones(1024, 1024)
-    return 0.8 * 2 * 1024**3 / min(timeit.repeat(lambda: square @ square, number=1, repeat=3))
