@@ -32,15 +32,16 @@ SAFETENSORS_HEADER_START = 8  # its JSON header follows an 8-byte length
 
 
 class _PickledLayer:
-    """Stands in for each of `PICKLED_LAYERS`. It holds the layer's attributes and does nothing with them."""
+    """Stands in for each of `PICKLED_LAYERS`. It has no methods, since a layer's attributes could hide them."""
 
-    def weights(self, prefix: str = "") -> Weights:
-        attributes = vars(self)
-        own = {**attributes["_parameters"], **attributes["_buffers"]}
-        found = {prefix + name: value.detach() for name, value in own.items() if value is not None}
-        for name, child in attributes["_modules"].items():
-            found |= child.weights(f"{prefix}{name}.")
-        return found
+
+def _weights_of(layer: _PickledLayer, prefix: str = "") -> Weights:
+    attributes = vars(layer)
+    own = {**attributes["_parameters"], **attributes["_buffers"]}
+    found = {prefix + name: value.detach() for name, value in own.items() if value is not None}
+    for name, child in attributes["_modules"].items():
+        found |= _weights_of(child, f"{prefix}{name}.")
+    return found
 
 
 def read_weights(path: Path) -> Weights:
@@ -51,7 +52,7 @@ def read_weights(path: Path) -> Weights:
     with torch.serialization.safe_globals([(_PickledLayer, name) for name in PICKLED_LAYERS]):
         content: Any = torch.load(source, "cpu", weights_only=True)
     if isinstance(content, _PickledLayer):
-        return content.weights()
+        return _weights_of(content)
     content = content.get("state_dict", content.get("model", content))
     # Training on several GPUs puts "module." before every name.
     return {name.removeprefix("module."): value for name, value in content.items() if isinstance(value, Tensor)}

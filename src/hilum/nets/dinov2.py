@@ -1,8 +1,10 @@
 """DINOv2 networks that are published outside timm, such as RAD-DINO, run by timm's vision transformer."""
 
+from typing import Any
+
 import timm
 import torch
-from timm.models.vision_transformer import checkpoint_filter_fn
+from timm.models.vision_transformer import VisionTransformer, checkpoint_filter_fn
 from torch import Tensor, nn
 
 from hilum.nets.checkpoints import Weights
@@ -32,6 +34,7 @@ class Dinov2Features(nn.Module):
         weights = in_timm_names(weights) if weights is not None else None
         shape = _shape_of(weights) if weights is not None else {}
         transformer = timm.create_model(architecture, img_size=size, num_classes=0, **shape)
+        assert isinstance(transformer, VisionTransformer)
         if weights is not None:
             # The filter resamples the position embedding to this size.
             transformer.load_state_dict(checkpoint_filter_fn(weights, transformer))
@@ -39,7 +42,9 @@ class Dinov2Features(nn.Module):
         self.transformer = transformer
 
     def forward(self, images: Tensor) -> list[Tensor]:
-        return self.transformer.forward_intermediates(images, self.blocks, norm=True, intermediates_only=True)
+        maps = self.transformer.forward_intermediates(images, self.blocks, norm=True, intermediates_only=True)
+        assert isinstance(maps, list)
+        return maps
 
 
 def in_timm_names(weights: Weights) -> Weights:
@@ -56,7 +61,7 @@ def in_timm_names(weights: Weights) -> Weights:
     return renamed
 
 
-def _shape_of(weights: Weights) -> dict[str, int]:
+def _shape_of(weights: Weights) -> dict[str, Any]:
     """The file decides the network's width and depth, so that DINOv2 of any size loads."""
     width, channels, patch, _ = weights["patch_embed.proj.weight"].shape
     return {
