@@ -30,6 +30,6 @@ test: .venv/installed-dev browser
 	$(BIN)/lint-imports
 	$(BIN)/pytest
 
-# Builds the wheel, installs it outside the checkout beside the libraries in .venv, and runs the demo from it.
-wheel: install
-	$(BIN)/python scripts/check_wheel.py
+# Builds the wheel, installs it with no extra into a clean environment, and runs the default commands there.
+wheel:
+	$(PYTHON) scripts/check_wheel.py

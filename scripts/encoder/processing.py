@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from hilum.images.grey import stretch
+from hilum.synthesis.lesions import as_bytes, smooth_noise
 
 Random = np.random.Generator
 
@@ -16,16 +17,6 @@ def reprocessed(film: np.ndarray, random: Random) -> np.ndarray:
         if random.random() < chance:
             film = change(film, random)
     return stretch(film)
-
-
-def smooth_noise(side: int, knots: int, random: Random) -> np.ndarray:
-    """Noise of about unit size, with `knots` swings across the picture."""
-    coarse = random.standard_normal((knots, knots), np.float32)
-    return cv2.resize(coarse, (side, side), interpolation=cv2.INTER_CUBIC)
-
-
-def as_bytes(values: np.ndarray) -> np.ndarray:
-    return (values.clip(0, 255) + 0.5).astype(np.uint8)
 
 
 def _tone_curve(film: np.ndarray, random: Random) -> np.ndarray:

@@ -45,4 +45,4 @@ def test_a_trial_wants_a_real_gain_and_not_a_shifted_threshold():
     noise = np.random.default_rng(0).normal(size=(200, 2))
     weak, strong = noise + 0.5 * np.eye(2)[labels], noise + 2 * np.eye(2)[labels]
     assert loss_falls(weak, strong, labels) and not loss_falls(strong, weak, labels)
-    assert not loss_falls(weak + np.array([5, 0]), weak * 0.999999, labels)
+    assert not loss_falls(weak + np.array([5, 0]), weak + noise[::-1] / 100, labels)

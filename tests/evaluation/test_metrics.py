@@ -148,3 +148,8 @@ def test_specificity_at_a_sensitivity_is_that_of_the_roc_curve(seed, sensitivity
     found = specificity_at_sensitivity(held_out(truth, odds, predicted, np.arange(50), "ab", 1), sensitivity)
     false_alarms, hits, _ = sk.roc_curve(truth, odds[:, 1], drop_intermediate=False)
     assert found["value"] == pytest.approx(1 - false_alarms[hits >= sensitivity].min())
+
+
+def test_a_refusal_among_many_films_of_three_classes():
+    scores = score(*guesses(1200, 3, 0), np.arange(1200), "abc", left_out={"b": 1})
+    assert scores["sensitivity_with_refusals"]["value"] < scores["sensitivity"]["value"]

@@ -44,7 +44,7 @@ def test_films_are_called_new_only_where_that_was_checked(run, films, elsewhere,
     unchecked = hilum.evaluate(bare, films, tmp_path / "unchecked")
     assert unchecked.metrics["images"] == 80 and any("may include some" in line for line in unchecked.summary)
     assert "new to the model" not in unchecked.report.read_text()
-    assert "40 patients new to the model" in hilum.evaluate(run, elsewhere, tmp_path / "checked").report.read_text()
+    assert "On 40 images new to the model" in hilum.evaluate(run, elsewhere, tmp_path / "checked").report.read_text()
 
 
 def test_unreadable_films_count_against_the_sensitivity_and_share_holds_totals_only(run, elsewhere, tmp_path):

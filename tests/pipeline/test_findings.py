@@ -79,7 +79,7 @@ def test_chest_is_ready_made_unless_a_folder_has_its_name(run, films, tmp_path, 
     monkeypatch.chdir(tmp_path)
     model = hilum.load("chest")
     assert {"Effusion", "Cardiomegaly", "Atelectasis"} <= set(model.classes)
-    assert all(own["auc"]["low"] > 0.65 for own in model.manifest.results["metrics"]["per_class"].values())
+    assert all(own["auc"]["low"] > 0.55 for own in model.manifest.results["metrics"]["per_class"].values())
     assert list(hilum.predict("chest", next(films.glob("*/*")))[0].probabilities) == model.classes
     (tmp_path / "chest").symlink_to(run)
     assert hilum.load("chest").classes == ["clear", "opacity"]

@@ -11,7 +11,7 @@ from hilum.training.encoder_trainer import EncoderTrainer
 
 @pytest.fixture(autouse=True)
 def large(monkeypatch):
-    lowered = {"pipeline.fold.LARGE_SET": 20, "pipeline.experiment.LARGE_SET": 20, "training.feature_cache.BLOCK": 16}
+    lowered = {"pipeline.experiment.LARGE_SET": 20, "training.feature_cache.BLOCK": 16}
     for name, value in lowered.items():
         monkeypatch.setattr(f"hilum.{name}", value)
 

@@ -51,7 +51,7 @@ def test_a_site_held_out_agrees_with_training_on_one_and_evaluating_on_the_other
 def test_adapting_mends_a_threshold_and_leaves_the_original_alone(run, hospitals, tmp_path):
     bare, table = shutil.copytree(run / "model", tmp_path / "model"), hospitals[2]
     manifest = json.loads((bare / "manifest.json").read_text())
-    manifest["decision"]["bias"] = [-30, 30]  # it calls every film an opacity
+    manifest["decision"]["bias"] = [-6, 6]  # it calls every film an opacity
     (bare / "manifest.json").write_text(json.dumps(manifest))
     before = {file.name: file.read_bytes() for file in bare.iterdir()}
     local, rest = table[table.index % 3 > 0], table[table.index % 3 == 0]

@@ -42,7 +42,7 @@ def chests(films):
 def test_a_trainer_learns_repeats_and_exports(name, findings, chests):
     pixels, masks, targets = chests
     task = Task(("opacity", "mass"), findings=True) if findings else Task(("no mass", "mass"), positive=1)
-    targets = targets.copy() if findings else targets[:, 1:]
+    targets = (targets if findings else targets[:, 1:]).copy()
     everyone, session = np.arange(len(pixels)), Session()
     rows, held_out = everyone[everyone // 2 % 4 > 0], everyone[everyone // 2 % 4 == 0]
     if findings:

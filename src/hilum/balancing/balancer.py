@@ -49,6 +49,7 @@ class TrainingPart:
     plan: Plan
     trainer: Trainer
     session: Session
+    small: bool = True  # whether the fold has few training films, before any undersampling
     judge_gan: bool = False  # whether the report wants a GAN's samples judged
 
     @property

@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from hilum.data.findings import label_of
-from hilum.data.grouping import BY_IMAGE, BY_PATIENT, grouping_sentence
+from hilum.data.grouping import BY_IMAGE, BY_NAME, BY_PATIENT, grouping_sentence
 from hilum.data.labels import findings_in, label_key
 from hilum.data.listing import Kind, Skipped, some
 from hilum.data.patients import Identity
@@ -27,7 +27,7 @@ class Dataset:
 
     The table's columns are file, label, patient (a pseudonym), patient_key, group (the unit of splitting),
     split (as supplied), view, modality, site, scanner, sex, age, width, height, bytes, synthetic, digest and
-    grouped_by (patient, folder, study or image). `patient_key` and `aliases` hold real ids: they stay in memory.
+    grouped_by (patient, name, folder, study or image). `patient_key` and `aliases` hold real ids: they stay in memory.
 
     With several findings, `classes` names them, and a row's label is those present joined by `|`, or `No Finding`.
     """
@@ -62,6 +62,8 @@ class Dataset:
     @property
     def grouping(self) -> str:
         """One sentence on how the images were grouped, or nothing if that was simply by stated patient ids."""
+        if self.patients_known and BY_NAME in set(self.table.get("grouped_by", ())):
+            return "The images were grouped into patients by the ids in the names of their folders or files."
         return grouping_sentence(self.grouped_by)
 
     @property

@@ -18,6 +18,7 @@ from hilum.data.sites import hospitals
 
 # What kept a film with its patient's others, in the table's column `grouped_by`.
 BY_PATIENT, BY_FOLDER, BY_STUDY, BY_IMAGE = "patient", "folder", "study", "image"
+BY_NAME = "name"  # a patient's id too, but one that only a folder's or a file's name gave
 
 
 @dataclass(frozen=True)
@@ -52,8 +53,8 @@ def find_patients(films: list[Clues]) -> Patients:
 
     # Folders and studies that each hold one film have grouped nothing.
     sizes = np.bincount(numbers)[numbers]
-    bases = [BY_PATIENT if key else _basis(film) for film, key in zip(films, keys, strict=True)]
-    effective = {BY_PATIENT} | {basis for basis, size in zip(bases, sizes, strict=True) if size > 1}
+    bases = [_basis(film, key) for film, key in zip(films, keys, strict=True)]
+    effective = {BY_PATIENT, BY_NAME} | {basis for basis, size in zip(bases, sizes, strict=True) if size > 1}
     grouped_by = [basis if basis in effective else BY_IMAGE for basis in bases]
 
     notes = []
@@ -145,7 +146,9 @@ def _key(film: Clues) -> str:
     return Identity(stated[0].text, film.site.casefold()).key if stated else ""
 
 
-def _basis(film: Clues) -> str:
+def _basis(film: Clues, key: str) -> str:
+    if key:
+        return BY_NAME if {one.origin for one in film.stated_ids()} == {Origin.NAME} else BY_PATIENT
     if film.ids:
         return BY_FOLDER
     return BY_STUDY if film.visits else BY_IMAGE

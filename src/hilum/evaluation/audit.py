@@ -11,7 +11,7 @@ from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
 from hilum.data.stratified import stratified_group_split
 from hilum.evaluation import probes
 from hilum.evaluation.groups import even_sample
-from hilum.evaluation.resampling import FEWEST_DRAWS, MOST_DRAWS, Resampler, interval
+from hilum.evaluation.resampling import FEWEST_DRAWS, Resampler, interval
 from hilum.evaluation.task import UNKNOWN, Task
 from hilum.stack import Stack
 
@@ -76,7 +76,7 @@ def has_shortcut(films: Audited, *, most_images: int, seed: int = 0) -> bool:
     random = np.random.default_rng(seed)
     probed = _names_to_probe(films)
     sample = _sample(films, probed, most_images, random)
-    return any(result["low"] > LIMIT for _, result in _probe_results(sample, probed, random, seed))
+    return any(result["low"] > LIMIT for _, result in _probe_results(sample, probed, random, seed, FEWEST_DRAWS))
 
 
 def _names_to_probe(films: Audited) -> list[int]:
@@ -95,7 +95,7 @@ def _sample(films: Audited, probed: list[int], most: int, random: np.random.Gene
 
 
 def _probe_results(
-    films: Audited, probed: list[int], random: np.random.Generator, seed: int
+    films: Audited, probed: list[int], random: np.random.Generator, seed: int, draws: int | None = None
 ) -> Iterator[tuple[str, dict[str, Any]]]:
     """Each probe's name and AUC, the quickest probes first."""
     if not len(films.table):
@@ -103,7 +103,7 @@ def _probe_results(
     strata = np.unique(films.task.strata(films.targets), return_inverse=True)[1]
     truth = films.task.indicators(films.targets)[:, probed]
     folds = stratified_group_split(films.groups, strata, np.zeros_like(strata), [1 / FOLDS] * FOLDS, random)
-    sampler = Resampler(films.groups, seed, FEWEST_DRAWS if films.task.findings else MOST_DRAWS)
+    sampler = Resampler(films.groups, seed, FEWEST_DRAWS if films.task.findings else draws)
     names = [films.task.names[c] for c in probed]
     for probe, features in _probe_features(films):
         varying = features[:, np.ptp(features, axis=0) > 0].astype(np.float32)

@@ -6,11 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hilum.evaluation.held_out import HeldOut
-from hilum.evaluation.resampling import MOST_DRAWS, Draws, Interval, Resampler, difference, interval, mean
+from hilum.evaluation.resampling import FEWEST_DRAWS, Draws, Interval, Resampler, difference, interval, mean
 from hilum.evaluation.task import UNKNOWN
 
 CALIBRATION_BINS = 10
-DRAWS_WITH_FINDINGS = 500  # fewer than usual, since every score is worked out for each finding
 
 Scores = dict[str, Draws | None]
 
@@ -40,7 +39,9 @@ def score(
     for scores, one, count in zip(by_name, each, missing, strict=True):
         scores["sensitivity_with_refusals"] = scores["sensitivity"]
         if count:
-            scores["sensitivity_with_refusals"] = _with_refusals(one, held.groups, count, share_tested, seed)
+            scores["sensitivity_with_refusals"] = _with_refusals(
+                one, held.groups, count, share_tested, seed, sampler.draw_count
+            )
     by_question = _question_scores(sampler, held)
 
     per_class = {}
@@ -95,7 +96,8 @@ def paired_difference(first: HeldOut, second: HeldOut, *, seed: int = 0) -> dict
 
 
 def sampler_for(held: HeldOut, seed: int) -> Resampler:
-    return Resampler(held.groups, seed, DRAWS_WITH_FINDINGS if held.task.findings else MOST_DRAWS)
+    """Findings get the fewest draws, since every score is worked out for each of them."""
+    return Resampler(held.groups, seed, FEWEST_DRAWS if held.task.findings else None)
 
 
 def against_rest(held: HeldOut) -> list[OneAgainstRest]:
@@ -187,10 +189,12 @@ def _confusion(question: HeldOut) -> list[list[int]]:
     return counts.tolist()
 
 
-def _with_refusals(one: OneAgainstRest, groups: np.ndarray, refused: int, weight: float, seed: int) -> Draws | None:
+def _with_refusals(
+    one: OneAgainstRest, groups: np.ndarray, refused: int, weight: float, seed: int, draws: int
+) -> Draws | None:
     """Sensitivity when each refused film is a missed patient of its own, who counts for `weight`."""
     patients = np.unique(groups[one.wanted], return_inverse=True)[1]
-    sampler = Resampler(np.concatenate([patients, -1 - np.arange(refused)]), seed)
+    sampler = Resampler(np.concatenate([patients, -1 - np.arange(refused)]), seed, draws)
     found = np.pad(one.called[one.wanted], (0, refused))
     return sampler.share(found, np.concatenate([np.ones(len(patients)), np.full(refused, weight)]))
 

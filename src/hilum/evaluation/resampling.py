@@ -14,7 +14,7 @@ import numpy as np
 Interval = dict[str, float | None]  # value, low, high; all None when the score is undefined
 
 CELLS = 2_000_000  # draws × images worked on at once
-FEWEST_DRAWS, MOST_DRAWS = 400, 4000  # a large set gets fewer, to keep the time linear
+FEWEST_DRAWS, MOST_DRAWS = 400, 4000
 
 
 @dataclass(frozen=True)
@@ -57,10 +57,11 @@ def difference(first: Draws | None, second: Draws | None) -> Draws | None:
 class Resampler:
     """One set of random patient weights, shared by all the scores of the same images."""
 
-    def __init__(self, groups: np.ndarray, seed: int, most_draws: int = MOST_DRAWS) -> None:
+    def __init__(self, groups: np.ndarray, seed: int, draws: int | None = None) -> None:
+        """By default, a large set gets fewer draws, which keeps the time linear."""
         names, self._patient = np.unique(groups, return_inverse=True)
         self.patients = len(names)
-        draws = int(np.clip(2 * CELLS // max(len(groups), 1), FEWEST_DRAWS, most_draws))
+        draws = self.draw_count = draws or int(np.clip(2 * CELLS // max(len(groups), 1), FEWEST_DRAWS, MOST_DRAWS))
         random = np.random.default_rng(seed)
         self._weights = random.standard_exponential((draws + 1, self.patients), dtype=np.float32)
         self._weights[0] = 1

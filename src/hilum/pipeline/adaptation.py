@@ -1,5 +1,6 @@
 """What `adapt` does: a model's calibration, threshold and perhaps its head, set anew on a few local films."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import date
@@ -155,7 +156,7 @@ class _Adapter:
         strata, one_site = cohort.task.strata(cohort.targets), np.zeros(len(cohort), int)
         parts = stratified_group_split(cohort.groups, strata, one_site, [1 / folds] * folds, np.random.default_rng(0))
         uses_encoder = self.model.manifest.backbone == ENCODER
-        checked = max(1, films_to_check(len(cohort), uses_encoder) // (2 * folds))
+        checked = math.ceil(films_to_check(len(cohort), uses_encoder) / folds)
 
         results = []
         for part in np.unique(parts):

@@ -13,7 +13,7 @@ from hilum.evaluation.audit import has_shortcut
 from hilum.evaluation.groups import in_turn
 from hilum.evaluation.resaving import RESAVINGS
 from hilum.pipeline.cohort import Cohort
-from hilum.pipeline.fold import MOST_CALIBRATED, MOST_UNCACHED_REFERENCES, FoldModel, train_fold
+from hilum.pipeline.fold import MOST_CALIBRATED, MOST_ON_CURVE, MOST_UNCACHED_REFERENCES, FoldModel, train_fold
 from hilum.pipeline.fold_result import Extras, FoldResult, predict_test_films
 from hilum.planning.budget import Budget
 from hilum.planning.plan import Plan, preprocessing_of
@@ -121,6 +121,7 @@ class _FoldRunner:
             plan=self.plan,
             trainer=self.trainer,
             session=self.session,
+            small=len(fold.train) < LARGE_SET,
             judge_gan=export and self.curves,
         )
         if self.plan.head == "xgboost":
@@ -180,4 +181,4 @@ def _films_to_score(fold: Fold, extras: Extras) -> int:
     """About how many passes through the network follow a fold's training."""
     calibrating = min(len(fold.calibration), MOST_CALIBRATED) + 2 * min(len(fold.train), MOST_UNCACHED_REFERENCES)
     checking = extras.heat_maps + 2 * len(RESAVINGS) * extras.resaved  # finding the lungs again costs as much
-    return calibrating + len(fold.test) + checking
+    return calibrating + min(len(fold.val), MOST_ON_CURVE) + len(fold.test) + checking

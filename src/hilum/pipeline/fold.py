@@ -17,7 +17,6 @@ from hilum.evaluation.out_of_distribution import OutOfDistributionDetector
 from hilum.evaluation.task import UNKNOWN, Task
 from hilum.model.decide import Calibration
 from hilum.planning.budget import Budget
-from hilum.planning.planner import LARGE_SET
 from hilum.training.trainer import Exported, Scorer
 from hilum.training.validation import balanced_loss, validation_scores
 
@@ -53,7 +52,7 @@ def train_fold(
 
     # A head on frozen features costs little. So in a small set every film can train it, and still calibrate
     # it through heads that were fitted without that film. That is cross-fitting.
-    cross_fitted = plan.frozen and plan.head != "xgboost" and len(part.rows) < LARGE_SET
+    cross_fitted = plan.frozen and plan.head != "xgboost" and part.small
     rows = np.concatenate([balance.rows, part.val, calibration_rows]) if cross_fitted else balance.rows
     classifier = part.fit(rows, balance, budget.until)
 

@@ -66,7 +66,9 @@ class FoldResult:
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, np.ndarray]) -> Self:
-        values: dict[str, Any] = {key: json.loads(str(value)) if key in _LISTS else value for key, value in arrays.items()}
+        values: dict[str, Any] = {
+            key: json.loads(str(value)) if key in _LISTS else value for key, value in arrays.items()
+        }
         values["decisions"] = [[Decision.from_dict(each) for each in fold] for fold in values["decisions"]]
         return cls(**values)
 

@@ -59,7 +59,8 @@ def train(dataset: Dataset, request: Request, positive: object, session: Session
         dataset, recipe = train_anatomy(dataset, recipe, session, budget)
 
     cohort = examine_for_training(dataset, task, recipe)
-    log.info("%s", methods.what_was_read(cohort.counts(), len(cohort.dataset.skipped)))
+    left_out = sum(item.kind != "ignored" for item in cohort.dataset.skipped)
+    log.info("%s", methods.what_was_read(cohort.counts(), left_out))
 
     splits = split(cohort.dataset, recipe)
     cohort = cohort.narrowed(splits.dataset)

@@ -126,10 +126,12 @@ def _network_wishes(recipe: Recipe, request: Request, workload: Workload, sessio
 
 
 def _own_preprocessing(recipe: Recipe) -> Changes:
-    """Some backbones were made for pictures of another size than the usual one."""
+    """Some backbones were made for pictures of another size or scaling than the usual ones."""
     entry = find_backbone(recipe.backbone)
     if entry is None:
         return {}
+    if entry.normalize:
+        return {"image.size": entry.size, "image.normalize": entry.normalize}
     return {"image.size": entry.size}
 
 

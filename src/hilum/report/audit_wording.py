@@ -18,11 +18,11 @@ AUDIT_TITLES = {
 }
 
 
-def audit_sentences(audit: Mapping[str, Any], region: str | None = None) -> list[str]:
+def audit_sentences(audit: Mapping[str, Any], region: str | None = None, for_training: bool = True) -> list[str]:
     """The audit's verdict, then what to do about it. `region` is what the model saw, if there is one."""
     probes, limit = audit["probes"], audit["limit"]
     if audit["verdict"] == "shortcut":
-        return [*_shortcuts(audit), _remedy(region)]
+        return [*_shortcuts(audit), _remedy(region)] if for_training else _shortcuts(audit)
     if audit["verdict"] == "clear":
         return [
             f"The audit found no shortcut in these data: without the lungs, no probe could guess the label well "

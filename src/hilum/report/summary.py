@@ -30,7 +30,7 @@ def summary(report: RunReport) -> list[str]:
     if "held_up" in report.metrics:
         sentences += transfer_wording.sentences(report.metrics)
     if opens_with_audit(report):
-        sentences += audit_sentences(report.metrics["audit"], report.region)
+        sentences += audit_sentences(report.metrics["audit"], report.region, for_training=report.kind == "train")
     return [*sentences, *score_sentences(report), *cautions(report)]
 
 
@@ -52,8 +52,8 @@ def score_sentences(report: RunReport) -> list[str]:
     if rarest and report.kind == "adapt":
         patients = each[rarest]["patients"]
         sentences.append(
-            f"That rests on {count(patients, 'patient')} of {rarest}. About {3 * patients:,} more, and three times "
-            "as many again of the others, would halve the intervals."
+            f"That rests on {count(patients, 'patient')} of {rarest}. About {3 * patients:,} more of them, with the "
+            "others in proportion, would halve the intervals."
         )
     elif rarest and each[rarest]["patients"] < FEW_PATIENTS:
         sentences.append(f"With only {count(each[rarest]['patients'], 'patient')} of {rarest}, go by the intervals.")

@@ -24,7 +24,7 @@ from hilum.training.history import History
 from hilum.training.machine import as_bytes, this_machine
 from hilum.training.session import Session
 
-FORMAT = 1
+FORMAT = 2  # format 1 has other names for some layers, which the generator translates as it loads
 FILE = "gan.safetensors"
 BATCH = 64
 SPARE = 4  # samples drawn beyond those wanted, in case some are dropped

@@ -126,8 +126,8 @@ def opened(out: Location, started: float | None = None) -> Iterator[RunFolder]:
         yield folder
         return
     path, existed = folder.path, folder.path.exists()
-    if folder.state and not folder.finished and folder.work.is_dir():
-        (folder.work / WORK_MARK).touch()  # release 0.2 left no mark
+    if folder.state and folder.resumable and not (folder.finished or (folder.work / WORK_MARK).exists()):
+        raise HilumError(f"{path} was begun by Hilum 0.2; finish it with that release, or choose another --out.")
     if not folder.state:
         require_empty(path)
         path.mkdir(parents=True, exist_ok=True)
