@@ -13,7 +13,8 @@ import subprocess, sys, urllib.request
 server = subprocess.Popen([sys.argv[1], "serve", "chest", "--port", "0"], stdout=subprocess.PIPE, text=True)
 try:
     address = server.stdout.readline().split()[2]
-    assert b"Effusion" in urllib.request.build_opener(urllib.request.ProxyHandler({})).open(address + "/api/model").read()
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    assert b"Effusion" in direct.open(address + "/api/model").read()
 finally:
     server.kill()
 """

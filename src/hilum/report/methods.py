@@ -161,7 +161,7 @@ def remarks(plan: Recipe, facts: TrainingFacts) -> list[str]:
 
 
 def remarks_on_adaptation(head_moved: bool, fitted_on: bool, unchanged_findings: Sequence[str]) -> list[str]:
-    found = ["Probabilities now assume the mix of these films; give `predict` a --prevalence for another."]
+    found = ["Probabilities now assume the mix of these films; give predict a --prevalence for another."]
     if head_moved:
         found.append("The head was moved, since held-out local films supported that.")
     elif not fitted_on:
