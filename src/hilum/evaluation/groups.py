@@ -1,46 +1,110 @@
-"""Scores within each site and subgroup, and drawing samples that keep rare classes whole."""
+"""Scores within each site and subgroup with tests of their gaps, and drawing samples that keep rare classes whole."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from hilum.evaluation.differences import between_groups, tested
 from hilum.evaluation.held_out import HeldOut
-from hilum.evaluation.metrics import brief_score
+from hilum.evaluation.metrics import (
+    Scores,
+    against_rest,
+    brief_score_of,
+    leading_names,
+    main_scores,
+    names_with_curves,
+    sampler_for,
+)
+from hilum.evaluation.resampling import mean
+from hilum.evaluation.task import Task
 
 AGE_BANDS = {"under 18": 0, "18 to 39": 18, "40 to 64": 40, "65 and over": 65}
-FEWEST_PATIENTS = 5  # for a site to be scored on its own
+FEWEST_PATIENTS = 5  # for a site to be scored on its own, and for any group to be tested against another
 MOST_SITES = 10
 SMALLER_SITES = "(smaller sites together)"
+RARER_VALUES = "(rarer values together)"
+QUARTILES = (0.25, 0.5, 0.75)
+
+Grouping = tuple[np.ndarray, Sequence[str]]  # each film's value, and the values to score, in order
 
 
-def within_groups(table: pd.DataFrame, held: HeldOut, *, seed: int = 0) -> dict[str, Any]:
-    """`sites` (name → scores) and `subgroups` (sex, age, view → value → scores), to merge into the metrics.
+def within_groups(
+    table: pd.DataFrame, held: HeldOut, *, seed: int = 0, by: Mapping[str, np.ndarray] | None = None
+) -> dict[str, Any]:
+    """`sites` (name → scores), `subgroups` (column → value → scores), `site_gaps` and `subgroup_gaps`.
 
-    Row i of the table describes prediction i. A column with fewer than two known values is left out.
+    Row i of the table describes prediction i. `by` has further columns, as text. A column with fewer than two known
+    values is left out.
     """
-
-    def score_each(values: np.ndarray, names: Sequence[str]) -> dict[str, Any]:
-        members = {name: values == name for name in names if name and (values == name).any()}
-        if len(members) < 2:
-            return {}
-        return {name: brief_score(held.select(rows), seed) for name, rows in members.items()}
-
     sex, view, sites = (table[column].fillna("").to_numpy(str) for column in ("sex", "view", "site"))
     ages = np.nan_to_num(table["age"].to_numpy(float), nan=-1)
     bands = np.array(["", *AGE_BANDS])[np.digitize(ages, list(AGE_BANDS.values()))]
-    subgroups = {
-        "sex": score_each(sex, _largest(sex, held.groups, 1)),
-        "age": score_each(bands, list(AGE_BANDS)),
-        "view": score_each(view, _largest(view, held.groups, 1)),
+    columns: dict[str, Grouping] = {
+        "sex": (sex, _largest(sex, held.groups, 1)),
+        "age": (bands, list(AGE_BANDS)),
+        "view": (view, _largest(view, held.groups, 1)),
     }
+    columns |= {name: _grouping_of(values, held.groups) for name, values in (by or {}).items()}
     large = _largest(sites, held.groups, FEWEST_PATIENTS)
     pooled = np.where(np.isin(sites, [*large, ""]), sites, SMALLER_SITES)
+
+    subgroups = {column: _score_each(held, grouping, seed) for column, grouping in columns.items()}
+    site_scores, site_gaps = _score_each(held, (pooled, [*large, SMALLER_SITES]), seed)
     return {
-        "sites": score_each(pooled, [*large, SMALLER_SITES]),
-        "subgroups": {column: scores for column, scores in subgroups.items() if scores},
+        "sites": site_scores,
+        "subgroups": {column: scores for column, (scores, _) in subgroups.items() if scores},
+        "site_gaps": site_gaps,
+        "subgroup_gaps": {column: gaps for column, (_, gaps) in subgroups.items() if gaps},
     }
+
+
+def _score_each(held: HeldOut, grouping: Grouping, seed: int) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Each group's scores, and the gaps between the groups."""
+    values, names = grouping
+    members = {name: values == name for name in names if name and (values == name).any()}
+    if len(members) < 2:
+        return {}, {}
+    everyone, scores, draws = sampler_for(held, seed), {}, {}
+    for name, rows in members.items():
+        sampler, own = everyone.within(rows), held.select(rows)
+        by_name = [main_scores(sampler, one) for one in against_rest(own)]
+        scores[name] = brief_score_of(sampler, own, by_name)
+        if sampler.patients >= FEWEST_PATIENTS:
+            draws[name] = by_name
+    gaps = {key: _clearest_gap(draws, key, held.task) for key in ("auc", "sensitivity", "specificity")}
+    return scores, {key: gap for key, gap in gaps.items() if gap}
+
+
+def _clearest_gap(groups: Mapping[str, list[Scores]], key: str, task: Task) -> dict[str, Any] | None:
+    """The pair of groups with the least p-value. That and its interval allow for the number of pairs."""
+    names = names_with_curves(task) if key == "auc" else leading_names(task)
+    gaps = {}
+    for first, second in itertools.permutations(groups, 2):
+        # Only classes or findings that both groups have are compared.
+        gap = mean(between_groups(groups[first][name][key], groups[second][name][key]) for name in names)
+        if gap and gap.scores[0] >= 0 and (second, first) not in gaps:
+            gaps[first, second] = gap
+    if not gaps:
+        return None
+    higher, lower = min(gaps, key=lambda pair: (tested(gaps[pair])["p"], -gaps[pair].scores[0]))
+    return {**tested(gaps[higher, lower], len(gaps)), "higher": higher, "lower": lower, "pairs": len(gaps)}
+
+
+def _grouping_of(values: np.ndarray, groups: np.ndarray) -> Grouping:
+    """The commonest values of a column; or its quarters, if it holds many different numbers."""
+    numbers = pd.to_numeric(pd.Series(values).str.replace(",", "."), errors="coerce").to_numpy(float)
+    known = values != ""
+    if len(set(values[known])) > MOST_SITES and np.isfinite(numbers[known]).all():
+        cuts = np.unique(np.quantile(numbers[known], QUARTILES))
+        spans = [f"over {low:g}, up to {high:g}" for low, high in itertools.pairwise(cuts)]
+        names = [f"up to {cuts[0]:g}", *spans, f"over {cuts[-1]:g}"]
+        names = [f"Band {number}: {name}" for number, name in enumerate(names, 1)]
+        return np.where(known, np.array(names)[np.searchsorted(cuts, np.nan_to_num(numbers))], ""), names
+    common = _largest(values, groups, 1)
+    return np.where(np.isin(values, [*common, ""]), values, RARER_VALUES), [*common, RARER_VALUES]
 
 
 def even_sample(truth: np.ndarray, most: int, random: np.random.Generator) -> np.ndarray:

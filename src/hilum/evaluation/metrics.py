@@ -5,11 +5,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hilum.evaluation.calibration_line import UNDEFINED, calibration_line
 from hilum.evaluation.held_out import HeldOut
 from hilum.evaluation.resampling import FEWEST_DRAWS, Draws, Interval, Resampler, difference, interval, mean
-from hilum.evaluation.task import UNKNOWN
+from hilum.evaluation.task import UNKNOWN, Task
 
 CALIBRATION_BINS = 10
+AUC_PULL = 0.5  # see `Resampler.auc`
+BRIER_PULL = 0.25  # the imaginary patient is given a probability of a half
+TO_HALVE = 3  # an interval narrows with the square root of the patients, so halving it takes three times as many more
 
 Scores = dict[str, Draws | None]
 
@@ -35,7 +39,7 @@ def score(
     task, sampler = held.task, sampler_for(held, seed)
     missing = [int((left_out or {}).get(name, 0)) for name in task.names]
     each = against_rest(held)
-    by_name = [_main_scores(sampler, one) | _further_scores(sampler, one) for one in each]
+    by_name = [main_scores(sampler, one) | _further_scores(sampler, one) for one in each]
     for scores, one, count in zip(by_name, each, missing, strict=True):
         scores["sensitivity_with_refusals"] = scores["sensitivity"]
         if count:
@@ -49,6 +53,11 @@ def score(
         scores = by_name[index] | by_question[index] if task.findings else by_name[index]
         counts = {"images": int(one.wanted.sum()), "patients": sampler.patients_among(one.wanted)}
         per_class[name] = {**counts, "left_out": missing[index], **{k: interval(v) for k, v in scores.items()}}
+        known = one.wanted | one.others
+        per_class[name] |= calibration_line(one.wanted[known], one.probability[known], held.groups[known])
+    # Several classes or findings have a line each, and a mean of those would let opposite faults cancel.
+    main = names_with_curves(task)
+    line = {key: per_class[task.names[main[0]]][key] for key in UNDEFINED} if len(main) == 1 else UNDEFINED
 
     has_films = [bool(one.wanted.any()) or count > 0 for one, count in zip(each, missing, strict=True)]
     confusions = [_confusion(question) for question in held.questions()]
@@ -61,6 +70,8 @@ def score(
         "left_out": dict(zip(task.names, missing, strict=True)),
         **_overall(held, by_name, has_films),
         **{key: interval(mean(scores[key] for scores in by_question)) for key in by_question[0]},
+        **line,
+        "more_patients_to_halve_intervals": TO_HALVE * sampler.patients,
         "confusion": confusions if task.findings else confusions[0],
         "per_class": per_class,
     }
@@ -68,8 +79,13 @@ def score(
 
 def brief_score(held: HeldOut, seed: int = 0) -> dict[str, Any]:
     """The main scores only, for a site or a subgroup."""
-    sampler, each = sampler_for(held, seed), against_rest(held)
-    by_name = [_main_scores(sampler, one) for one in each]
+    sampler = sampler_for(held, seed)
+    return brief_score_of(sampler, held, [main_scores(sampler, one) for one in against_rest(held)])
+
+
+def brief_score_of(sampler: Resampler, held: HeldOut, by_name: list[Scores]) -> dict[str, Any]:
+    """The same, from the `main_scores` of each class or finding."""
+    each = against_rest(held)
     known = held.targets != UNKNOWN
     right = known & (held.labels == held.targets)
     return {
@@ -86,13 +102,25 @@ def paired_difference(first: HeldOut, second: HeldOut, *, seed: int = 0) -> dict
     sampler = sampler_for(first, seed)
     recalls, aucs = [], []
     for held in (first, second):
-        by_name = [_main_scores(sampler, one) for one in against_rest(held)]
+        by_name = [main_scores(sampler, one) for one in against_rest(held)]
         recalls.append(_recalls(held, by_name))
         aucs.append(_overall_auc(held, by_name))
     return {
         "balanced_accuracy": interval(mean(map(difference, *recalls)), floor=-1),
         "auc": interval(difference(*aucs), floor=-1),
     }
+
+
+def names_with_curves(task: Task) -> list[int]:
+    """The classes or findings that have a ROC curve of their own. Two classes have one between them."""
+    if len(task.names) == 2 and not task.findings:
+        return [1 if task.positive is None else task.positive]
+    return list(range(len(task.names)))
+
+
+def leading_names(task: Task) -> list[int]:
+    """Those whose mean is the overall sensitivity or specificity: the class to detect, or else all."""
+    return list(range(len(task.names))) if task.positive is None else [task.positive]
 
 
 def sampler_for(held: HeldOut, seed: int) -> Resampler:
@@ -123,12 +151,21 @@ def forecasts(
     return stated, truth == about, np.minimum((stated * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
 
 
-def _main_scores(sampler: Resampler, one: OneAgainstRest) -> Scores:
+def main_scores(sampler: Resampler, one: OneAgainstRest, auc_pull: float = AUC_PULL) -> Scores:
     return {
         "sensitivity": sampler.share(one.wanted & one.called, one.wanted),
         "specificity": sampler.share(one.others & ~one.called, one.others),
-        "auc": sampler.auc(one.wanted, one.probability, others=one.others),
+        "auc": sampler.auc(one.wanted, one.probability, auc_pull, one.others),
     }
+
+
+def brier(sampler: Resampler, one: OneAgainstRest) -> Draws | None:
+    """The mean squared gap between the probability and the truth."""
+    known = one.wanted | one.others
+    if not known.any():
+        return None
+    squares = known * (one.probability - one.wanted) ** 2
+    return sampler.draws(sampler.total(squares) / sampler.total(known), known, BRIER_PULL)
 
 
 def _further_scores(sampler: Resampler, one: OneAgainstRest) -> Scores:
@@ -138,6 +175,7 @@ def _further_scores(sampler: Resampler, one: OneAgainstRest) -> Scores:
         "npv": sampler.share(one.others & ~one.called, known & ~one.called),
         "f1": sampler.share(2 * found, one.wanted.astype(int) + (known & one.called)),
         "pr_auc": sampler.average_precision(one.wanted, one.probability, others=one.others),
+        "brier": brier(sampler, one),
     }
 
 

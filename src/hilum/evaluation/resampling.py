@@ -6,6 +6,7 @@ wrongly, and the upper end one who is answered rightly. For a share of one-image
 Clopper-Pearson interval.
 """
 
+import copy
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -30,9 +31,14 @@ def interval(draws: Draws | None, floor: float = 0.0) -> Interval:
     if draws is None:
         return {"value": None, "low": None, "high": None}
     value = np.clip(draws.scores[0], floor, 1)
-    low = np.clip(np.quantile((draws.scores - draws.down)[1:], 0.025), floor, value)
-    high = np.clip(np.quantile((draws.scores + draws.up)[1:], 0.975), value, 1)
+    low = np.clip(_quantile((draws.scores - draws.down)[1:], 0.025), floor, value)
+    high = np.clip(_quantile((draws.scores + draws.up)[1:], 0.975), value, 1)
     return {"value": float(value), "low": float(low), "high": float(high)}
+
+
+def _quantile(values: np.ndarray, share: float) -> float:
+    """As `np.quantile`, whose overhead would be a third of the scoring time with many findings."""
+    return float(np.interp(share * (len(values) - 1), np.arange(len(values)), np.sort(values)))
 
 
 def mean(parts: Iterable[Draws | None]) -> Draws | None:
@@ -67,8 +73,15 @@ class Resampler:
         self._weights[0] = 1
         self._imaginary = random.standard_exponential(draws + 1)
 
+    def within(self, rows: np.ndarray) -> "Resampler":
+        """For some of the images. Each patient keeps their weights, so that two such parts can be compared."""
+        part = copy.copy(self)
+        kept, part._patient = np.unique(self._patient[rows], return_inverse=True)
+        part.patients, part._weights = len(kept), self._weights.take(kept, axis=1)
+        return part
+
     def patients_among(self, chosen: np.ndarray) -> int:
-        return len(np.unique(self._patient[chosen]))
+        return int(np.count_nonzero(np.bincount(self._patient[chosen])))
 
     def total(self, amounts: np.ndarray) -> np.ndarray:
         """The weighted sum of one amount per image, in each draw."""
@@ -125,19 +138,41 @@ class Resampler:
         return self.draws(np.concatenate(areas), wanted)
 
     def specificity_at(
-        self, sensitivity: float, wanted: np.ndarray, scores: np.ndarray, others: np.ndarray
+        self, sensitivity: float | np.ndarray, wanted: np.ndarray, scores: np.ndarray, others: np.ndarray
     ) -> Draws | None:
-        """At the highest threshold that finds this share of the wanted images, which each draw sets anew."""
+        """At the highest threshold that finds this share of the wanted images, which each draw sets anew.
+
+        Each draw may have a sensitivity of its own, such as a reader's.
+        """
         if not (wanted.any() and others.any()):
             return None
         positives, negatives = _ranked(wanted, scores), _ranked(others, scores)
         false_alarms = np.searchsorted(-scores[negatives], -scores[positives], "right")
-        specificities = []
+        # The margins allow for rounding. The draws' shares come from sums in single precision.
+        margins = np.r_[1e-9, np.full(self.draw_count, 1e-5)]
+        to_reach = np.minimum(sensitivity, 1) - margins
+        specificities, start = [], 0
         for weights, passed in self._blocks(positives, negatives):
             found = weights.cumsum(1) / weights.sum(1, keepdims=True)
-            last_needed = (found >= sensitivity - 1e-9).argmax(1)
+            last_needed = (found >= to_reach[start : start + len(found), None]).argmax(1)
+            start += len(found)
             specificities.append(1 - passed[np.arange(len(passed)), false_alarms[last_needed]] / passed[:, -1])
-        return self.draws(np.concatenate(specificities), others)
+        # To find no image at all takes no false alarm.
+        return self.draws(np.where(to_reach > 0, np.concatenate(specificities), 1), others)
+
+    def sensitivities_at(
+        self, false_alarms: np.ndarray, wanted: np.ndarray, scores: np.ndarray, others: np.ndarray
+    ) -> np.ndarray:
+        """(draws, false_alarms): the height of each draw's ROC curve at these shares of false alarms."""
+        positives, negatives = _ranked(wanted, scores), _ranked(others, scores)
+        # If the first k of the others may be called, so may the wanted images that outscore the next.
+        found_before = np.r_[np.searchsorted(-scores[positives], -scores[negatives], "left"), len(positives)]
+        heights = []
+        for weights, passed in self._blocks(positives, negatives):
+            found = np.pad(weights.cumsum(1), ((0, 0), (1, 0)))
+            allowed = np.array([row[1:].searchsorted(false_alarms * row[-1] + 1e-9, "right") for row in passed])
+            heights.append(np.take_along_axis(found, found_before[allowed], 1) / found[:, -1:])
+        return np.concatenate(heights)
 
     def draws(self, scores: np.ndarray, among: np.ndarray, pull: float = 1.0) -> Draws:
         """Add to scores between 0 and 1 an imaginary patient of the average size in `among`."""
@@ -149,10 +184,10 @@ class Resampler:
         """A few draws at a time: the weights of `found`, and the running weight of `others` from 0."""
         step = max(1, CELLS // 8 // len(self._patient))
         for start in range(0, len(self._weights), step):
-            block = self._weights[start : start + step].astype(float)
+            block = self._weights[start : start + step]
             passed = np.zeros((len(block), len(others) + 1))
-            np.cumsum(block.take(self._patient[others], axis=1), axis=1, out=passed[:, 1:])
-            yield block.take(self._patient[found], axis=1), passed
+            np.cumsum(block.take(self._patient[others], axis=1), axis=1, dtype=float, out=passed[:, 1:])
+            yield block.take(self._patient[found], axis=1).astype(float), passed
 
 
 def _ranked(chosen: np.ndarray, scores: np.ndarray) -> np.ndarray:

@@ -1,0 +1,91 @@
+"""The points of the ROC, precision-recall, decision and reliability curves, as plain lists that can be saved."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import betaincinv
+
+from hilum.evaluation.held_out import HeldOut
+from hilum.evaluation.metrics import OneAgainstRest, against_rest, forecasts, names_with_curves
+from hilum.evaluation.resampling import FEWEST_DRAWS, Resampler
+
+FALSE_ALARMS = np.linspace(0, 1, 41) ** 2  # closest together where a ROC curve is steepest
+THRESHOLDS = np.r_[0.01, 0.02, 0.03, np.arange(1, 20) / 20]
+MOST_POINTS = 300
+DIGITS = 4
+
+
+def curves_of(held: HeldOut, seed: int = 0) -> dict[str, Any]:
+    """`reliability`, and under `each` the curves of every class or finding that has films on both sides."""
+    if not len(held):
+        return {"each": {}, "reliability": {}}
+    sampler, each = Resampler(held.groups, seed, FEWEST_DRAWS), against_rest(held)
+    curves = {}
+    for index in names_with_curves(held.task):
+        one = each[index]
+        if one.wanted.any() and one.others.any():
+            parts = {**_steps(one), "band": roc_band(sampler, one), "decision": net_benefit(sampler, one)}
+            curves[held.task.names[index]] = {name: _as_lists(part) for name, part in parts.items()}
+    return {"each": curves, "reliability": _as_lists(_reliability(held))}
+
+
+def sweep(wanted: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """How many wanted and other images reach each threshold, from the highest down."""
+    order = np.argsort(-scores)
+    last = np.flatnonzero(np.r_[np.diff(scores[order]) != 0, True])
+    hits = wanted[order].cumsum()[last]
+    return hits, last + 1 - hits
+
+
+def roc_band(sampler: Resampler, one: OneAgainstRest) -> dict[str, np.ndarray]:
+    """A 95 % interval for the sensitivity at each share of false alarms. It holds point by point."""
+    heights = sampler.sensitivities_at(FALSE_ALARMS, one.wanted, one.probability, one.others)
+    imaginary = sampler.draws(np.ones(len(heights)), one.wanted).down[:, None]  # that patient's share of the weight
+    low = np.quantile((heights * (1 - imaginary))[1:], 0.025, axis=0)
+    high = np.quantile((heights + imaginary * (1 - heights))[1:], 0.975, axis=0)
+    return {"false_alarms": FALSE_ALARMS, "low": np.minimum(low, heights[0]), "high": np.maximum(high, heights[0])}
+
+
+def net_benefit(sampler: Resampler, one: OneAgainstRest) -> dict[str, np.ndarray]:
+    """True alarms for each film, less false ones at the odds of the threshold; and the same for acting on all."""
+    odds, films = THRESHOLDS / (1 - THRESHOLDS), sampler.total(one.wanted | one.others)
+    benefits = [
+        sampler.total((one.probability >= threshold) * (one.wanted - cost * one.others)) / films
+        for threshold, cost in zip(THRESHOLDS, odds, strict=True)
+    ]
+    draws = np.transpose(benefits)
+    low, high = np.quantile(draws[1:], [0.025, 0.975], axis=0)
+    prevalence = one.wanted.sum() / films[0]
+    everyone = prevalence - (1 - prevalence) * odds
+    return {"threshold": THRESHOLDS, "model": draws[0], "low": low, "high": high, "all": everyone}
+
+
+def _steps(one: OneAgainstRest) -> dict[str, dict[str, np.ndarray]]:
+    known = one.wanted | one.others
+    hits, alarms = sweep(one.wanted[known], one.probability[known])
+    kept = np.unique(np.linspace(0, len(hits) - 1, MOST_POINTS).round().astype(int))
+    hits, alarms = hits[kept], alarms[kept]
+    sensitivity, precision = np.r_[0, hits / hits[-1]], hits / (hits + alarms)
+    return {
+        "roc": {"false_alarms": np.r_[0, alarms / alarms[-1]], "sensitivity": sensitivity},
+        "precision_recall": {"sensitivity": sensitivity, "precision": np.r_[precision[0], precision]},
+    }
+
+
+def _reliability(held: HeldOut) -> dict[str, np.ndarray]:
+    """With findings, the forecasts of all of them are pooled. The intervals are Clopper and Pearson's."""
+    each = [forecasts(one.targets[:, 0], one.probabilities, one.task.positive) for one in held.questions()]
+    stated, happened, bins = map(np.concatenate, zip(*each, strict=True))
+    bins = np.unique(bins, return_inverse=True)[1]
+    films, hits = np.bincount(bins), np.bincount(bins, happened)
+    return {
+        "stated": np.bincount(bins, stated) / films,
+        "observed": hits / films,
+        "low": np.where(hits > 0, betaincinv(np.maximum(hits, 1), films - hits + 1, 0.025), 0),
+        "high": np.where(hits < films, betaincinv(hits + 1, np.maximum(films - hits, 1), 0.975), 1),
+        "share": films / films.sum(),
+    }
+
+
+def _as_lists(arrays: dict[str, np.ndarray]) -> dict[str, list[float]]:
+    return {name: array.astype(float).round(DIGITS).tolist() for name, array in arrays.items()}
