@@ -12,7 +12,7 @@ from common import HILUM, timed
 run, data, only = sys.argv[1], Path(sys.argv[2]), sys.argv[3:]
 FEW, MANY, LARGE = data / "four-class-306", data / "radiography", data / "full-size"
 STEPS, PAIR = {"settings": {"max_steps": 100}}, {"classes": "COVID,Viral Pneumonia"}
-ARMS = {"vary": {"balance": "none,weights"}, "settings": {"backbone": "resnet18"}}
+ARMS = {"vary": {"balance": "none,weights"}}
 
 
 def jobs(gan):
@@ -24,6 +24,7 @@ def jobs(gan):
         "train": [("306 films", [FEW], {}), ("3,735", [MANY], PAIR)],
         "compare": [("306 films", [FEW], ARMS), ("3,735", [MANY], ARMS | PAIR)],
         "evaluate": [("148 films", [run, FEW], {}), ("1,335 new among 10,595", [run, MANY], {})],
+        "adapt": [("148 films", [run, FEW], {})],
         "predict": [("12 full-size films", [run, LARGE], {}), ("553", [run, masked[1][0]], {})],
         "segment": [("12 full-size films", [LARGE], {}), ("2,876", [MANY / "COVID"], {})],
         "train-lungs": [("69 films", masked[0], STEPS), ("553", masked[1], STEPS)],

@@ -13,7 +13,7 @@ from common import HILUM, shown, timed
 from hilum import recipes
 
 data, out, limit = Path(sys.argv[1]), Path(sys.argv[2]), (sys.argv[3:] or ["5m"])[0]
-folder, sheet, whole = data / "four-class-306", data / "four-class-306.csv", ("--set", "region=whole")
+folder, sheet = data / "four-class-306", data / "four-class-306.csv"
 shortened = () if limit == "full" else ("--time", limit)
 runs = {
     name: (folder, "--recipe", name, "--classes", "covid,normal", *shortened)
@@ -21,10 +21,10 @@ runs = {
     if name != "auto"
 }
 runs |= {
-    "auto-five-folds": (sheet, *whole, "--folds", 5),
-    "auto-4-classes": (sheet, *whole),
-    "auto-3-classes": (sheet, *whole, "--classes", "covid,normal,pneumonia_bac"),
-    "auto-2-classes": (sheet, *whole, "--classes", "covid,normal"),
+    "auto-five-folds": (sheet, "--folds", 5),
+    "auto-4-classes": (sheet,),
+    "auto-3-classes": (sheet, "--classes", "covid,normal,pneumonia_bac"),
+    "auto-2-classes": (sheet, "--classes", "covid,normal"),
 }
 for name, options in runs.items():
     timed(HILUM, "train", *options, "--out", out / name)

@@ -30,7 +30,10 @@ with tempfile.TemporaryDirectory() as scratch:
         commands = {
             "timm": (sys.executable, "-c", PLAIN, folder),
             "Python": (sys.executable, "-c", API, runs[0], folder),
-            **{run: (HILUM, "predict", run, folder, "--csv", Path(scratch) / "out.csv") for run in runs},
+            **{
+                run: (HILUM, "predict", run, folder, "--csv", Path(scratch) / f"{count}-{runs.index(run)}.csv")
+                for run in runs
+            },
         }
         seconds = {name: median(timed(*each)[0] for _ in range(repeats)) for name, each in commands.items()}
         for name, own in seconds.items():

@@ -13,7 +13,7 @@ LAUNCH = (Path(HILUM).with_name("accelerate"), "launch", "--multi_gpu", "--num_p
 data = Path(sys.argv[1])
 PAIR = (data / "radiography", "--classes", "COVID,Lung_Opacity")
 jobs = {
-    "frozen": ("train", *PAIR, "--set", "size=128"),
+    "frozen": ("train", *PAIR, "--set", "backbone=resnet18", "--set", "size=128"),
     "fine-tuned": ("train", *PAIR, *("--set", "size=96", "--set", "mode=finetune", "--set", "max_steps=72")),
     "GAN": ("gan", "train", data / "four-class-306", "--classes", "covid,normal", "--set", "max_steps=100"),
 }

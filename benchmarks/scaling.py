@@ -13,7 +13,6 @@ import cv2
 import numpy as np
 from common import HILUM, link, timed
 
-from hilum import recipes
 from hilum.data import copies
 from hilum.images import read_many
 from hilum.threads import in_threads
@@ -56,5 +55,3 @@ for count in COUNTS:
             with tempfile.TemporaryDirectory(dir=scratch) as cache:
                 seconds, memory = timed(HILUM, name, films, *options, cache=cache)
             print(f"{count:,} films, {name}: {seconds:.0f} s, {memory:.1f} GB", flush=True)
-        plan = recipes.load(run / "recipe.toml")
-        print(f"{plan.image.size} px, {plan.fit.views} views, {plan.fit.anchors} anchors, cuts: {plan.steps}")

@@ -12,13 +12,13 @@ folder = Path(__file__).resolve().parents[1] / "tests" / "model" / f"format-{FOR
 folder.mkdir()  # a released format's fixture is never rebuilt
 os.chdir(folder)
 write_simulated(Path("data"), 16, 16)
-small = {"backbone": "small-cnn", "image.size": 32, "fit.anchors": 8}
-hilum.train("data", "run", folds=2, settings=small)
-for name in ("model", "recipe.toml", "seen.npz", "run.json"):
+hilum.train("data", "run", folds=2)
+for name in ("model", "recipe.toml", "seen.npz", "held-back.npz", "run.json"):
     shutil.move(Path("run") / name, name)
 write_simulated(Path("films"), 2, 2, seed=1)
 for film in Path("data").glob("*/*-0000.png"):
     shutil.copy(film, Path("films") / film.parent.name / "simulated-seen.png")
 hilum.predict(".", "films", csv="expected.csv")
+Path(".expected.csv.hilum").unlink()
 shutil.rmtree("data")
 shutil.rmtree("run")

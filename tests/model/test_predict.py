@@ -128,7 +128,7 @@ def test_a_damaged_or_newer_model_says_so(run, tmp_path):
         hilum.load(copy)
 
 
-@pytest.mark.parametrize(("fixture", "backbone"), [("format-1", "small-cnn"), ("format-2", "small-cnn")])
+@pytest.mark.parametrize(("fixture", "backbone"), [("format-1", "small-cnn"), ("format-2", "chest")])
 def test_a_released_run_still_gives_its_answers(tmp_path, fixture, backbone):
     folder = Path(__file__).parent / fixture
     expected = rows(folder / "expected.csv")
