@@ -10,8 +10,9 @@ from batches import PREPROCESSINGS
 from corpus import FINDINGS, Corpus
 from network import GRID, SIDE, WIDTH, Encoder, pooled_logits
 from processing import reprocessed
-from scipy.linalg import eigh
+from teacher import steady_directions
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from hilum.anatomy.lungs import LungFinder, usable
 from hilum.training.export import halved, to_onnx
@@ -42,7 +43,10 @@ class Shipped(nn.Module):
         _, merged = self.encoder(inputs)
         maps = self.encoder.findings(merged)
         strengths = (pooled_logits(maps) - self.usual_logits) / self.logit_spreads
-        findings = (maps.flatten(2).softmax(2) * strengths[..., None]).view(-1, len(FINDINGS), GRID, GRID)
+        # A finding's strength is shared among the cells that show something, by how much each one suggests it.
+        shown = F.avg_pool2d(inputs[:, 2:], SIDE // GRID)
+        shares = (maps + (shown + 1e-4).log()).flatten(2).softmax(2)
+        findings = (shares * strengths[..., None]).view(-1, len(FINDINGS), GRID, GRID)
         bands = (merged - self.usual_map).split(GRID // BANDS, dim=2)
         general = torch.cat([layer(band) for layer, band in zip(self.by_band, bands, strict=True)], 2)
         cells = torch.cat([findings, general], 1)
@@ -77,8 +81,6 @@ def _in_bands(maps: Tensor) -> np.ndarray:
 
 
 def _general_directions(clean: np.ndarray, altered: np.ndarray) -> Tensor:
-    signal, nuisance = np.cov(clean.T), np.cov((altered - clean).T)
-    nuisance += np.eye(len(nuisance)) * nuisance.trace() / len(nuisance)
-    ratios, directions = eigh(signal, nuisance)
-    ratios, directions = ratios[::-1][:GENERAL_FEATURES], directions[:, ::-1][:, :GENERAL_FEATURES]
-    return torch.from_numpy(directions / np.sqrt(ratios[:8].mean())).float()
+    """The steadier a feature is, the wider it spreads, so a penalised head prefers it. Their variances add up to 1."""
+    directions, ratios = steady_directions(clean, altered, GENERAL_FEATURES)
+    return torch.from_numpy(directions / np.sqrt(ratios.sum())).float()

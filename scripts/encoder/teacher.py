@@ -8,6 +8,7 @@ import torch
 from corpus import Corpus
 from network import TEACHER_WIDTH, standardised
 from processing import reprocessed
+from scipy.linalg import eigh
 
 from hilum.anatomy.region import Preprocessing
 
@@ -26,8 +27,6 @@ def teacher_maps(corpus: Corpus, work: Path) -> np.ndarray:
 
 def steady_directions(clean: np.ndarray, altered: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """The directions in which films differ most, against how far processing moves them, and that ratio."""
-    from scipy.linalg import eigh
-
     signal, nuisance = np.cov(clean.T), np.cov((altered - clean).T)
     nuisance += np.eye(len(nuisance)) * nuisance.trace() / len(nuisance)
     ratios, directions = eigh(signal, nuisance)

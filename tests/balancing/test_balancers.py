@@ -33,7 +33,7 @@ def test_a_balancer_evens_out_the_classes_from_its_own_films_alone(name, films):
         extra = balance.extra_rows(some)
         assert set(examples.groups[extra]) <= set(examples.groups[some])
         assert examples.synthetic[extra[extra >= len(cohort)]].all()
-    assert (len(examples.labels) > len(cohort)) == balancer.adds_pictures
+    assert (len(examples.strata) > len(cohort)) == balancer.adds_pictures
 
     (prior,) = part.fit(balance.rows, balance, Deadline()).priors
     assert prior == pytest.approx([0.5, 0.5] if balancer.evens_out else [0.8, 0.2])

@@ -34,7 +34,7 @@ class Balance:
     gan_histories: Sequence[History] = ()
     gan_report: GanReport | None = None
     # Films that a GAN learnt from or a choice was made on. They cannot calibrate, even out of fold.
-    used_up: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
+    cannot_calibrate: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,16 +56,16 @@ class TrainingPart:
     def examples(self) -> Examples:
         return self.trainer.examples
 
-    def fit(self, rows: np.ndarray, balance: Balance, until: Deadline, suffix: str = "") -> "Classifier":
+    def fit(self, rows: np.ndarray, balance: Balance, until: Deadline, suffix: str = "") -> "FitWithPriors":
         """A classifier fitted on these films, and on whatever the balance adds to them."""
         rows = np.concatenate([rows, balance.extra_rows(rows)])
         weights = loss_weights(self.examples, rows, balance.weighted)
         fitted = self.trainer.fit(self.stage + suffix, TrainingSet(rows, weights, self.val, self.shortcut), until)
-        return Classifier(fitted, priors(self.examples, rows, weights))
+        return FitWithPriors(fitted, priors(self.examples, rows, weights))
 
 
 @dataclass(frozen=True)
-class Classifier:
+class FitWithPriors:
     fitted: Fitted
     priors: list[np.ndarray]  # for each question, the shares of its options that training in effect saw
 

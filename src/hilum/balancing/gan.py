@@ -25,7 +25,7 @@ class GanBalancer(Balancer):
         from hilum.synthesis.topup import top_up
 
         plan, examples, real = part.plan, part.examples, part.examples.real(part.rows)
-        films, labels, classes = part.whole_films.select(real), examples.labels[real], list(examples.task.names)
+        films, labels, classes = part.whole_films.select(real), examples.strata[real], list(examples.task.names)
         budget = budget.for_gan(plan.frozen)
         turns = budget.for_gan_training().in_turn([1] * stages_of(plan.gan, classes))
         deadlines = (turn.until for turn in turns)
@@ -49,7 +49,9 @@ class GanBalancer(Balancer):
             return samples[(patients < 0) | np.isin(patients, examples.groups[rows])]
 
         kept = undersample_largest(examples, part.rows, plan.gan.cut, plan.seed)
-        return Balance(kept, not as_published, samples_for, len(samples), gan.histories, report, used_up=part.rows)
+        return Balance(
+            kept, not as_published, samples_for, len(samples), gan.histories, report, cannot_calibrate=part.rows
+        )
 
 
 class GanTrial(GanBalancer):
@@ -64,14 +66,16 @@ class GanTrial(GanBalancer):
             with_samples = replace(super().balance(part, budget), weighted=True)
         except OnlyCopies:
             return Balance(part.rows, weighted=True)
-        without = Balance(with_samples.rows, weighted=True, gan_report=with_samples.gan_report, used_up=part.val)
+        without = Balance(
+            with_samples.rows, weighted=True, gan_report=with_samples.gan_report, cannot_calibrate=part.val
+        )
 
         logits = []
         for suffix, balance in (("-without", without), ("-with", with_samples)):
             classifier = part.fit(part.rows, balance, budget.for_trial().until, suffix)
             logits.append(classifier.fitted.outputs(part.val).logits)
-        if part.session.processes.once(lambda: loss_falls(logits[0], logits[1], part.examples.labels[part.val])):
-            return replace(with_samples, used_up=np.concatenate([part.rows, part.val]))
+        if part.session.processes.once(lambda: loss_falls(logits[0], logits[1], part.examples.strata[part.val])):
+            return replace(with_samples, cannot_calibrate=np.concatenate([part.rows, part.val]))
         return without
 
 
@@ -80,7 +84,7 @@ def augment_in_feature_space(examples: Examples, cache: FeatureCache, samples: n
 
     What marks out all of a GAN's films, such as their softness, cancels, and only their variety is left.
     """
-    labels = examples.labels
+    labels = examples.strata
     for label in np.unique(labels[samples]):
         made = samples[labels[samples] == label]
         hosts = np.resize(real[labels[real] == label], len(made))
@@ -93,7 +97,7 @@ def augment_in_feature_space(examples: Examples, cache: FeatureCache, samples: n
 def undersample_largest(examples: Examples, rows: np.ndarray, share: float, seed: int) -> np.ndarray:
     """Keep this share of the largest class, drawn at random, though no fewer than the next largest has."""
     counts = examples.counts(rows)
-    largest = np.random.default_rng(seed).permutation(rows[examples.labels[rows] == counts.argmax()])
+    largest = np.random.default_rng(seed).permutation(rows[examples.strata[rows] == counts.argmax()])
     kept = max(round(share * len(largest)), np.sort(counts)[-2])
     return np.setdiff1d(rows, largest[kept:])
 

@@ -38,7 +38,9 @@ class Oversampling(Balancer):
     methods = "Classes were balanced by repeating images of the rarer ones."
 
     def balance(self, part: TrainingPart, budget: Budget) -> Balance:
-        return Balance(part.rows, False, lambda rows: shortfall(part.examples, rows, part.plan.seed))
+        return Balance(
+            part.rows, weighted=False, extra_rows=lambda rows: shortfall(part.examples, rows, part.plan.seed)
+        )
 
 
 class ClassicalCopies(Balancer):
@@ -47,13 +49,16 @@ class ClassicalCopies(Balancer):
     adds_pictures = needs_torch = True
 
     def balance(self, part: TrainingPart, budget: Budget) -> Balance:
-        return Balance(part.rows, True, lambda rows: _copies(part, shortfall(part.examples, rows, part.plan.seed)))
+        def copies_for(rows: np.ndarray) -> np.ndarray:
+            return _copies(part, shortfall(part.examples, rows, part.plan.seed))
+
+        return Balance(part.rows, weighted=True, extra_rows=copies_for)
 
 
 def shortfall(examples: Examples, rows: np.ndarray, seed: int) -> np.ndarray:
     """Rows to repeat so that every class is as large as the largest."""
     random, counts = np.random.default_rng(seed), examples.counts(rows)
-    classes = [random.permutation(rows[examples.labels[rows] == label]) for label in np.flatnonzero(counts)]
+    classes = [random.permutation(rows[examples.strata[rows] == label]) for label in np.flatnonzero(counts)]
     return np.concatenate([np.resize(members, counts.max() - len(members)) for members in classes])
 
 
@@ -74,6 +79,6 @@ def _copies(part: TrainingPart, rows: np.ndarray) -> np.ndarray:
         originals = np.array([row for row, _ in batch])
         machine.seed(part.plan.seed, "classical", batch[0])
         pictures = as_bytes(augment(machine.tensor(examples.inputs(originals)), CLASSICAL))
-        added = examples.add(pictures, examples.labels[originals], made_from=originals)
+        added = examples.add(pictures, examples.strata[originals], made_from=originals)
         examples.copies.update(zip(batch, added.tolist(), strict=True))
     return np.array([examples.copies[key] for key in wanted], int)

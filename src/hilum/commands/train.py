@@ -38,7 +38,7 @@ def train(
     from hilum import recipes
     from hilum.commands.shared.identity import identity_of
     from hilum.commands.shared.run_folder import opened
-    from hilum.pipeline import checks, cohort, training_run
+    from hilum.pipeline import checks, cohort, run_writing, training_run
     from hilum.planning.planner import with_read_size
 
     request = with_read_size(recipes.request(recipe, settings, time=time, folds=folds, seed=seed))
@@ -49,7 +49,7 @@ def train(
         folder.claim("train", identity_of(request), dataset.fingerprint, positive)
         if folder.needs_work():
             run = training_run.train(dataset, request, positive, folder.session(request), folder.budget(request))
-            folder.finish(lambda staged: training_run.write(run, staged, options.named(), folder.seconds()))
+            folder.finish(lambda staged: run_writing.write(run, staged, options.named(), folder.seconds()))
         return folder.result()
 
 

@@ -80,6 +80,12 @@ BACKBONES: dict[str, BackboneEntry] = {
 }
 
 
+def is_pretrained(name: str, weights: str) -> bool:
+    """Whether this backbone, with a recipe's `weights`, starts from anything but random numbers."""
+    entry = find_backbone(name)
+    return weights != RANDOM and not (entry and entry.source == "small-cnn")
+
+
 def find_backbone(name: str) -> BackboneEntry | None:
     """The entry for a short name, a hub id or a full timm name. None means that only timm may know the name."""
     if name in BACKBONES:

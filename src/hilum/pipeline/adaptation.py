@@ -11,7 +11,7 @@ import numpy as np
 from hilum.data import positive_class
 from hilum.data.stratified import stratified_group_split
 from hilum.errors import HilumError
-from hilum.evaluation.decision import Decision
+from hilum.evaluation.decision import HIGH_COVERAGE, USUAL_COVERAGE, Decision
 from hilum.evaluation.out_of_distribution import OutOfDistributionDetector
 from hilum.evaluation.task import UNKNOWN, Task
 from hilum.model import Model
@@ -24,12 +24,13 @@ from hilum.pipeline import scoring, training_record
 from hilum.pipeline.cohort import Cohort, is_demo
 from hilum.pipeline.experiment import films_to_check
 from hilum.pipeline.external_test import scorer_of
-from hilum.pipeline.fold import fit_decisions
+from hilum.pipeline.fold import fit_decisions, is_skewed
 from hilum.pipeline.fold_result import Extras, FoldResult, predict_test_films
 from hilum.pipeline.local_films import FEWEST_TO_ADAPT, LocalFilms
 from hilum.report import methods
 from hilum.report.summary import summary
 from hilum.training.correction import supported_correction
+from hilum.training.examples import NO_ROWS
 from hilum.training.scorers import NetworkScorer
 
 FOLDS, FOLDS_WHEN_FEW, FEW = 5, 10, 200  # with few films, each fold must keep nearly all of them to set its threshold
@@ -97,7 +98,7 @@ def write(
         seconds=seconds(),
     )
     scoring.write_results(folder, cohort, result, report)
-    held_back = everything[:0] if adapted.correction or films.fitted_on else everything
+    held_back = NO_ROWS if adapted.correction or films.fitted_on else everything
     training_record.write(folder, cohort.dataset, everything, held_back)
     training_record.inherit(folder, model)
 
@@ -131,21 +132,24 @@ class _Adapter:
             # If the head moves, these logits come from corrections that were fitted without each film's patient.
             correction, logits = supported_correction(task, logits, self.features[rows], targets, groups)
 
-        earlier = self.model.manifest.decisions
+        # Calibration expects little bias, and another hospital can shift every logit a long way.
+        shift, earlier = _mean_logits(task, logits, targets), self.model.manifest.decisions
         decisions = fit_decisions(
             task,
-            # Calibration expects little bias, and another hospital can shift every logit a long way.
-            logits - (shift := _mean_logits(task, logits, targets)),
+            logits - shift,
             targets,
             groups,
             trained_priors=[np.ones(len(question.options)) for question in task.questions],
             all_targets=targets,
             sensitivity=self.goal.sensitivity,
-            coverage=None,
+            coverage=_chosen_coverage(earlier[0]),
             evens_out=True,
         )
         decisions = [_unshifted(*pair) for pair in zip(decisions, task.logits_by_question(shift), strict=True)]
-        decisions = [new if ok else old for new, old, ok in zip(decisions, earlier, self.has_enough, strict=True)]
+        decisions = [
+            _with_rule_of(old, new) if enough else old
+            for new, old, enough in zip(decisions, earlier, self.has_enough, strict=True)
+        ]
         detector = OutOfDistributionDetector.fit(self.features[rows], held_out=self.features[:0])
         return Adaptation(correction, Calibration(task, decisions, detector))
 
@@ -204,6 +208,18 @@ def _mean_logits(task: Task, logits: np.ndarray, targets: np.ndarray) -> np.ndar
         if len(options):
             mean[0, columns] = np.mean([logits[truth == option][:, columns].mean(0) for option in options], axis=0)
     return mean
+
+
+def _chosen_coverage(decision: Decision) -> float | None:
+    """None for a coverage that Hilum picked by the number of patients, since it will pick again."""
+    return None if decision.coverage in (USUAL_COVERAGE, HIGH_COVERAGE) else decision.coverage
+
+
+def _with_rule_of(old: Decision, new: Decision) -> Decision:
+    """Whether rare classes are evened out stays as it was, unless the model had no rare class to decide it for."""
+    if old.balanced or is_skewed(np.array(old.prevalence)):
+        return replace(new, balanced=old.balanced)
+    return new
 
 
 def _unshifted(decision: Decision, shift: np.ndarray) -> Decision:

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, nullcontext
 from hilum.balancing import BALANCERS
 from hilum.errors import HilumError
 from hilum.extras import require_full
-from hilum.planning.planner import uses_encoder
+from hilum.planning.planner import encoder_views, uses_encoder
 from hilum.recipes import Request
 
 
@@ -18,20 +18,20 @@ def check_request(request: Request, findings: bool) -> None:
         raise HilumError(f"balance = {recipe.balance} needs one class for each film; with --findings, use {usable}.")
     if findings and recipe.head in ("kernel", "xgboost"):
         raise HilumError(f"head = {recipe.head} chooses one class for each film; with --findings, use head = auto.")
-    if need := _need_for_torch(request):
+    if need := _what_needs_torch(request):
         require_full(need)
 
 
 def device_errors_explained(*requests: Request) -> AbstractContextManager[object]:
     """Within this, a GPU that runs out of memory gives a message that names the mends."""
-    if not any(map(_need_for_torch, requests)):
+    if not any(map(_what_needs_torch, requests)):
         return nullcontext()
     from hilum.training.machine import explaining_device_errors
 
     return explaining_device_errors()
 
 
-def _need_for_torch(request: Request) -> str:
+def _what_needs_torch(request: Request) -> str:
     """What in the request needs PyTorch, as the subject of a sentence; or nothing."""
     recipe = request.recipe
     if not uses_encoder(request):
@@ -42,6 +42,6 @@ def _need_for_torch(request: Request) -> str:
         return f"balance = {recipe.balance}"
     if recipe.masks or recipe.train_anatomy:
         return "Training a lung or view model"
-    if recipe.fit.views > 1 or any(key.startswith("augment.") for key in request.given):
+    if encoder_views(request) > 1:
         return "Augmentation"
     return ""

@@ -60,23 +60,20 @@ def run_experiment(
     unread = read_features(trainer, splits, plan, session, budget)
     runner = _FoldRunner(cohort, plan, trainer, session, unread, curves=not scores_only)
 
-    tested = splits.folds if splits.cross_validated else []
-    last = splits.final if splits.cross_validated else splits.folds[0]
-    if splits.cross_validated and scores_only:
-        last = None
-    budgets = budget.in_turn([1] * (len(site_folds) + len(tested) + (last is not None)))
+    if splits.final is None:
+        budgets = budget.in_turn([1] * (len(site_folds) + 1))
+        sites = {fold.site: runner.train_and_test(fold, next(budgets), Extras()) for fold in site_folds}
+        # Only here is the saved model the one that is scored, so only here may it be quantised.
+        model = runner.train(splits.folds[0], next(budgets), export=True, allow_int8=plan.int8)
+        return Experiment(runner.test(splits.folds[0], model, extras), sites, model, unread, trainer.hardware)
 
+    refits = 0 if scores_only else 1
+    budgets = budget.in_turn([1] * (len(site_folds) + len(splits.folds) + refits))
     sites = {fold.site: runner.train_and_test(fold, next(budgets), Extras()) for fold in site_folds}
-    results = [runner.train_and_test(fold, next(budgets), extras) for fold in tested]
-    sites |= {fold.site: result for fold, result in zip(tested, results, strict=True) if fold.site}
-
-    model = None
-    if last is not None:
-        # A model is quantised only if the scores that are reported will be measured after that.
-        model = runner.train(last, next(budgets), export=True, allow_int8=plan.int8 and not splits.cross_validated)
-        if not splits.cross_validated:
-            results = [runner.test(last, model, extras)]
-    return Experiment(FoldResult.joined(results), sites, model, unread, trainer.hardware)
+    results = [runner.train_and_test(fold, next(budgets), extras) for fold in splits.folds]
+    sites |= {fold.site: result for fold, result in zip(splits.folds, results, strict=True) if fold.site}
+    refit = runner.train(splits.final, next(budgets), export=True) if refits else None
+    return Experiment(FoldResult.joined(results), sites, refit, unread, trainer.hardware)
 
 
 def read_features(trainer: Trainer, splits: SplitPlan, plan: Plan, session: Session, budget: Budget) -> np.ndarray:
@@ -93,8 +90,9 @@ def read_features(trainer: Trainer, splits: SplitPlan, plan: Plan, session: Sess
         session.steps.pop(FEATURES, None)  # it would be a larger set's, from a recipe that is being used again
         return cache.read(np.unique(np.concatenate([np.r_[f.train, f.val] for f in splits.folds])), Budget().until)
 
-    # Taking the classes in turn keeps the rare ones whole. With no balancing, only the first of each goes first.
-    balancer, labels, random = BALANCERS[plan.balance], trainer.examples.labels[rows], np.random.default_rng(plan.seed)
+    # Taking the classes in turn keeps the rare ones whole.
+    # With no balancing, one film of each class goes first, and then the rest in random order.
+    balancer, labels, random = BALANCERS[plan.balance], trainer.examples.strata[rows], np.random.default_rng(plan.seed)
     order, classes = in_turn(labels, random), len(np.unique(labels))
     if not balancer.evens_out:
         order = np.concatenate([order[:classes], random.permutation(order[classes:])])
@@ -111,11 +109,11 @@ class _FoldRunner:
     curves: bool  # whether the report will show learning curves, and judge the saved model's GAN
 
     def train(self, fold: Fold, budget: Budget, export: bool = False, allow_int8: bool = False) -> FoldModel:
-        rows = self._read(fold.train)
+        rows = self._without_skipped(fold.train)
         part = TrainingPart(
             stage="model" if export else fold.name,
             rows=rows,
-            val=self._read(fold.val),
+            val=self._without_skipped(fold.val),
             shortcut=self._has_shortcut(rows),
             whole_films=self.cohort.dataset.pixels,
             plan=self.plan,
@@ -126,11 +124,14 @@ class _FoldRunner:
         )
         if self.plan.head == "xgboost":
             budget = budget.before_trees(min(len(rows), MOST_CALIBRATED), self.trainer.films_a_second)
-        calibration_rows = self._read(fold.calibration)
-        return train_fold(part, calibration_rows, budget, export=export, allow_int8=allow_int8, curve=self.curves)
+        calibration_rows = self._without_skipped(fold.calibration)
+        every_film = np.concatenate([fold.train, fold.val, fold.calibration])
+        return train_fold(
+            part, calibration_rows, every_film, budget, export=export, allow_int8=allow_int8, curve=self.curves
+        )
 
     def test(self, fold: Fold, model: FoldModel, extras: Extras) -> FoldResult:
-        rows, preprocessing = self._read(fold.test), preprocessing_of(self.plan)
+        rows, preprocessing = self._without_skipped(fold.test), preprocessing_of(self.plan)
         result = predict_test_films(
             self.cohort, rows, fold.name, preprocessing, model.scorer, model.calibration, extras
         )
@@ -148,7 +149,7 @@ class _FoldRunner:
         self.session.save_arrays(stage, result.to_arrays() | {"steps": json.dumps(self.session.steps)})
         return result
 
-    def _read(self, rows: np.ndarray) -> np.ndarray:
+    def _without_skipped(self, rows: np.ndarray) -> np.ndarray:
         return rows[~np.isin(rows, self.unread)]
 
     def _has_shortcut(self, rows: np.ndarray) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from hilum.balancing import BALANCERS, Balance, TrainingPart
-from hilum.balancing.balancer import Classifier
+from hilum.balancing.balancer import FitWithPriors
 from hilum.clock import Deadline
 from hilum.data.stratified import stratified_group_split
 from hilum.evaluation.decision import Decision
@@ -17,8 +17,10 @@ from hilum.evaluation.out_of_distribution import OutOfDistributionDetector
 from hilum.evaluation.task import UNKNOWN, Task
 from hilum.model.decide import Calibration
 from hilum.planning.budget import Budget
+from hilum.training.examples import NO_ROWS
 from hilum.training.trainer import Exported, Scorer
 from hilum.training.validation import balanced_loss, validation_scores
+from hilum.training.weights import evens_out_sites
 
 INNER_FOLDS = 4
 SKEWED = 3  # past this ratio of classes, the likeliest class would hardly ever be the rare one
@@ -36,17 +38,28 @@ class FoldModel:
     scorer: Scorer
     calibration: Calibration
     balance: Balance
-    classifier: Classifier
+    classifier: FitWithPriors
     exported: Exported | None  # for the model that is saved
     cross_fitted: bool
     shortcut: bool  # whether its training films held one
+    sites_weighted: bool
     curve: list[dict[str, Any]] = field(default_factory=list)
 
 
 def train_fold(
-    part: TrainingPart, calibration_rows: np.ndarray, budget: Budget, *, export: bool, allow_int8: bool, curve: bool
+    part: TrainingPart,
+    calibration_rows: np.ndarray,
+    every_film: np.ndarray,
+    budget: Budget,
+    *,
+    export: bool,
+    allow_int8: bool,
+    curve: bool,
 ) -> FoldModel:
-    """With `export`, the classifier is calibrated, and later scored, in the very form that is saved."""
+    """With `export`, the classifier is calibrated, and later scored, in the very form that is saved.
+
+    `every_film` is all the rows outside the test, with any that there was no time for. They set the prevalence.
+    """
     plan = part.plan
     balance = BALANCERS[plan.balance].balance(part, budget)
 
@@ -61,22 +74,21 @@ def train_fold(
     if export:
         # int8 must be checked on films that the classifier has not learnt from.
         can_check = allow_int8 and not cross_fitted
-        exported = classifier.fitted.export(part.rows, part.val if can_check else part.val[:0])
+        exported = classifier.fitted.export(part.rows, part.val if can_check else NO_ROWS)
         scorer = exported.scorer
 
     if cross_fitted:
-        held_out, logits = _out_of_fold_logits(part, balance, rows)
+        calibrated_on, logits = _out_of_fold_logits(part, balance, rows)
     else:
-        held_out = part.examples.sample(calibration_rows, MOST_CALIBRATED, np.random.default_rng(plan.seed))
-        logits = scorer.outputs(held_out).logits
-    every_film = np.concatenate([part.examples.real(part.rows), part.val, calibration_rows])
+        calibrated_on = part.examples.sample(calibration_rows, MOST_CALIBRATED, np.random.default_rng(plan.seed))
+        logits = scorer.outputs(calibrated_on).logits
     decisions = fit_decisions(
         part.examples.task,
         logits,
-        part.examples.targets[held_out],
-        part.examples.groups[held_out],
+        part.examples.targets[calibrated_on],
+        part.examples.groups[calibrated_on],
         trained_priors=classifier.priors,
-        all_targets=part.examples.targets[every_film],
+        all_targets=part.examples.targets[part.examples.real(every_film)],
         sensitivity=plan.sensitivity or None,
         coverage=plan.coverage or None,
         evens_out=BALANCERS[plan.balance].evens_out,
@@ -84,7 +96,8 @@ def train_fold(
     detector = _fit_detector(part, scorer, calibration_rows)
 
     calibration = Calibration(part.examples.task, decisions, detector)
-    model = FoldModel(scorer, calibration, balance, classifier, exported, cross_fitted, part.shortcut)
+    sites_weighted = balance.weighted and evens_out_sites(part.examples, rows)
+    model = FoldModel(scorer, calibration, balance, classifier, exported, cross_fitted, part.shortcut, sites_weighted)
     if not curve:
         return model
     if not plan.frozen:
@@ -120,18 +133,22 @@ def fit_decisions(
             prevalence=counts,
             positive=question.positive,
             sensitivity=sensitivity,
-            balanced=evens_out and counts.max() > SKEWED * counts.min(),
+            balanced=evens_out and is_skewed(counts),
             coverage=coverage,
         )
         decisions.append(decision)
     return decisions
 
 
+def is_skewed(shares: np.ndarray) -> bool:
+    return bool(shares.max() > SKEWED * shares.min())
+
+
 def _out_of_fold_logits(part: TrainingPart, balance: Balance, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The rows that can calibrate, and each one's logits from a head that was fitted without its patient."""
     examples, random = part.examples, np.random.default_rng(part.plan.seed)
-    usable = examples.real(rows[~np.isin(rows, balance.used_up)])
-    strata, one_site = examples.labels[usable], np.zeros_like(usable)
+    usable = examples.real(rows[~np.isin(rows, balance.cannot_calibrate)])
+    strata, one_site = examples.strata[usable], np.zeros_like(usable)
     shares = [1 / INNER_FOLDS] * INNER_FOLDS
     inner_fold = stratified_group_split(examples.groups[usable], strata, one_site, shares, random)
 
@@ -160,7 +177,7 @@ def _learning_curve(part: TrainingPart, balance: Balance, watched: np.ndarray) -
     films_alone, points = Balance(balance.rows, balance.weighted), []
     for divisor in (8, 4, 2, 1):
         rows = shuffled[: len(shuffled) // divisor]
-        if len(np.unique(examples.labels[rows])) < (2 if task.findings else len(task.names)):
+        if len(np.unique(examples.strata[rows])) < (2 if task.findings else len(task.names)):
             continue
         fitted = part.fit(rows, films_alone, Deadline()).fitted
         shown = examples.sample(rows, MOST_ON_CURVE, random)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from hilum.anatomy.lungs import read_pairs
-from hilum.data import Dataset, Fold, copies
+from hilum.data import Dataset, Fold, SplitPlan, copies
 from hilum.data.patients import patient_in_name
 from hilum.errors import HilumError
 from hilum.evaluation.task import Task
@@ -43,14 +43,21 @@ VIEW_FILTER = {
 }
 
 
-def train_anatomy(dataset: Dataset, recipe: Recipe, session: Session, budget: Budget) -> tuple[Dataset, Recipe]:
-    """The data set with its test split fixed, which the new models never see; and the recipe, pointed at them."""
+def train_anatomy(
+    dataset: Dataset, recipe: Recipe, session: Session, budget: Budget
+) -> tuple[Dataset, Recipe, SplitPlan | None]:
+    """The data set with a test split fixed, which the new models never see; and the recipe, pointed at them.
+
+    Last comes that split itself, or None if there was nothing to train.
+    """
     wants_filter = recipe.train_anatomy and recipe.view_check and not recipe.view_model
     trains_filter = wants_filter and min(view.sum() for view in _stated_views(dataset)) >= FEWEST_OF_EACH_VIEW
     if not (trains_filter or recipe.masks):
         log.info("With no lateral views and no --masks to learn from, Hilum's own view and lung models are used.")
-        return dataset, recipe
-    dataset, fold = _with_test_split_fixed(dataset, recipe)
+        return dataset, recipe, None
+    splits = _single_split(dataset, recipe)
+    parts = np.where(np.array(splits.names) == "test", "test", "train")
+    dataset, fold = replace(splits.dataset, table=splits.dataset.table.assign(split=parts)), splits.folds[0]
     changes: dict[str, object] = {"folds": 0}  # which keeps a split that is fixed
 
     def stored(name: str, graph: bytes) -> str:
@@ -67,7 +74,7 @@ def train_anatomy(dataset: Dataset, recipe: Recipe, session: Session, budget: Bu
         pairs = _pairs_outside_test(dataset, fold.test, Path(recipe.masks).expanduser(), recipe.lungs.size)
         unet, _ = train_unet(pairs, np.arange(len(pairs)), recipe.lungs, session, budget.for_unet().until)
         changes["lung_model"] = session.processes.once(lambda: stored("lungs.onnx", lung_graph(unet, recipe.lungs)))
-    return dataset, recipe.changed(changes)
+    return dataset, recipe.changed(changes), splits
 
 
 def _stated_views(dataset: Dataset) -> tuple[np.ndarray, np.ndarray]:
@@ -76,15 +83,14 @@ def _stated_views(dataset: Dataset) -> tuple[np.ndarray, np.ndarray]:
     return views.str.match("PA|AP|FRONT").to_numpy(), views.str.match(r"L$|LL|RL|LAT").to_numpy()
 
 
-def _with_test_split_fixed(dataset: Dataset, recipe: Recipe) -> tuple[Dataset, Fold]:
+def _single_split(dataset: Dataset, recipe: Recipe) -> SplitPlan:
     has_supplied_test = "test" in set(dataset.table["split"])
     if not (recipe.folds or has_supplied_test):
         recipe = recipe.changed({"folds": 1})
     splits = split(dataset, recipe)
     if splits.cross_validated:
         raise HilumError("Training a U-Net or view filter takes a single split; give --folds 1, or use train-lungs.")
-    parts = np.where(np.array(splits.names) == "test", "test", "train")
-    return replace(splits.dataset, table=splits.dataset.table.assign(split=parts)), splits.folds[0]
+    return splits
 
 
 class _OnWholeFilms(nn.Module):

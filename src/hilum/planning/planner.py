@@ -6,10 +6,10 @@ import numpy as np
 
 from hilum import recipes
 from hilum.errors import HilumError
-from hilum.nets.registry import BACKBONES, ENCODER, RANDOM, find_backbone
+from hilum.nets.registry import BACKBONES, ENCODER, find_backbone, is_pretrained
 from hilum.planning.plan import Plan, open_keys
 from hilum.recipes import Request
-from hilum.recipes.schema import DEFAULTS, Recipe
+from hilum.recipes.schema import DEFAULTS, GAN_BALANCES, Recipe
 from hilum.training.session import Session
 
 Changes = dict[str, object]
@@ -36,13 +36,14 @@ def make_plan(request: Request, workload: Workload, session: Session, allow_enco
     recipe = request.recipe
     if open_keys(recipe):
         recipe = recipe.changed(_open_choices(request, allow_encoder))
-        recipe = _with_wishes(recipe, request, _network_wishes(recipe, request, workload, session))
+        recipe = _with_defaults(recipe, request, _network_defaults(recipe, request, workload, session))
     if recipe.backbone == ENCODER:
         recipe = recipe.changed({"image.size": BACKBONES[ENCODER].size})
-    recipe = _with_wishes(recipe, request, _gan_wishes(recipe, request, workload, session))
+    recipe = _with_defaults(recipe, request, _gan_defaults(recipe, request, workload, session))
 
     if recipe.fit.shorten and recipe.time and not (request.steps or recipe.fit.head_first):
         shortened = _shortened(recipe, workload, session)
+        # A paper's file sets these keys itself, so here only the user's own word stands.
         recipe = recipe.changed({key: value for key, value in shortened.items() if key not in request.given})
     return Plan(**recipe.model_dump(), given=request.given)
 
@@ -54,13 +55,20 @@ def uses_encoder(request: Request) -> bool:
         raise HilumError(f"The {ENCODER} encoder cannot be joined to another backbone; name one or the other.")
     if recipe.backbone not in ("auto", ENCODER):
         return False
-    obstacle = _obstacle_to_encoder(request)
-    if obstacle and recipe.backbone == ENCODER:
+    key = _key_encoder_cannot_obey(request)
+    if key and recipe.backbone == ENCODER:
         raise HilumError(
-            f"The {ENCODER} encoder is a fixed network under a linear head, and cannot take {obstacle} = "
-            f"{recipe.flat()[obstacle]}; leave that key as auto has it, or name another backbone."
+            f"The {ENCODER} encoder is a fixed network under a linear head, and cannot take {key} = "
+            f"{recipe.flat()[key]}; leave that key as auto has it, or name another backbone."
         )
-    return not obstacle
+    return not key
+
+
+def encoder_views(request: Request) -> int:
+    """The encoder was taught to ignore changes of processing, so it gets an augmented view only on request."""
+    if _is_set(request, "fit.views"):
+        return request.recipe.fit.views
+    return 2 if any(key.startswith("augment.") for key in request.given) else 1
 
 
 def with_read_size(request: Request) -> Request:
@@ -68,16 +76,16 @@ def with_read_size(request: Request) -> Request:
     entry = find_backbone(request.recipe.backbone)
     if entry is None or not open_keys(request.recipe) or _is_set(request, "image.size"):
         return request
-    wishes: Changes = {"image.read_size": max(entry.size, request.recipe.image.read_size)}
-    return replace(request, recipe=_with_wishes(request.recipe, request, wishes))
+    defaults: Changes = {"image.read_size": max(entry.size, request.recipe.image.read_size)}
+    return replace(request, recipe=_with_defaults(request.recipe, request, defaults))
 
 
 def gan_on_this_machine(request: Request, session: Session) -> Recipe:
     """For `gan train`, which has no classifier to plan."""
-    return _with_wishes(request.recipe, request, _gpu_gan(request.recipe, request, session))
+    return _with_defaults(request.recipe, request, _gpu_gan(request.recipe, request, session))
 
 
-def _obstacle_to_encoder(request: Request) -> str:
+def _key_encoder_cannot_obey(request: Request) -> str:
     """The first key that asks for a PyTorch backbone, or nothing."""
     recipe, size = request.recipe, BACKBONES[ENCODER].size
     allowed = {
@@ -102,27 +110,25 @@ def _open_choices(request: Request, allow_encoder: bool) -> Changes:
     return {key: choices[key] for key in open_keys(recipe)}
 
 
-def _network_wishes(recipe: Recipe, request: Request, workload: Workload, session: Session) -> Changes:
+def _network_defaults(recipe: Recipe, request: Request, workload: Workload, session: Session) -> Changes:
     if open_keys(request.recipe) == ["balance"]:  # the recipe has described its network itself
         return {}
-    wishes = _own_preprocessing(recipe)
+    defaults = _own_preprocessing(recipe)
     if recipe.backbone == ENCODER:
-        # The encoder was taught to ignore changes of processing, so it gets augmented views only on request.
-        augmented = any(key.startswith("augment.") for key in request.given)
-        return wishes | {"fit.views": 2 if augmented else 1}
+        return defaults | {"fit.views": encoder_views(request)}
 
-    wishes["net.stages"] = 2
+    defaults["net.stages"] = 2
     if recipe.fit.mode == "frozen":
-        wishes["net.bands"] = 4 if workload.films >= LARGE_SET else 2
-        # An augmented view trades a point at home for fewer false alarms elsewhere.
-        wishes["fit.views"] = 2 if recipe.region == "lungs" else 1
-        return wishes
+        defaults["net.bands"] = 4 if workload.films >= LARGE_SET else 2
+        # An augmented view costs about a point of accuracy at home, and gives fewer false alarms at other hospitals.
+        defaults["fit.views"] = 2 if recipe.region == "lungs" else 1
+        return defaults
 
     if request.recipe.backbone == "auto" and not _is_set(request, "image.size"):
         # With time for few passes over the films, smaller pictures learn more.
         passes = _films_in_time(Recipe(backbone=STAND_IN), workload, session) / workload.films
-        wishes["image.size"] = 128 if passes < 4 else 160 if passes < 30 else 224
-    return wishes | TUNING_AUGMENTATION
+        defaults["image.size"] = 128 if passes < 4 else 160 if passes < 30 else 224
+    return defaults | TUNING_AUGMENTATION
 
 
 def _own_preprocessing(recipe: Recipe) -> Changes:
@@ -135,14 +141,14 @@ def _own_preprocessing(recipe: Recipe) -> Changes:
     return {"image.size": entry.size}
 
 
-def _gan_wishes(recipe: Recipe, request: Request, workload: Workload, session: Session) -> Changes:
-    if recipe.balance not in ("gan", "trial"):
+def _gan_defaults(recipe: Recipe, request: Request, workload: Workload, session: Session) -> Changes:
+    if recipe.balance not in GAN_BALANCES:
         return {}
-    wishes = _gpu_gan(recipe, request, session)
+    defaults = _gpu_gan(recipe, request, session)
     if recipe.time and open_keys(request.recipe):
         samples = SAMPLES_SHARE * _films_in_time(recipe, workload, session)
-        wishes["gan.most"] = int(np.clip(samples, 16, recipe.gan.most))
-    return wishes
+        defaults["gan.most"] = int(np.clip(samples, 16, recipe.gan.most))
+    return defaults
 
 
 def _gpu_gan(recipe: Recipe, request: Request, session: Session) -> Changes:
@@ -157,7 +163,7 @@ def _shortened(recipe: Recipe, workload: Workload, session: Session) -> Changes:
     return {
         # A few steps at the paper's rate would leave a new head at chance.
         "fit.head_first": int(np.clip(films, 32, 1000)),
-        "fit.fixed_norm": recipe.backbone != "small-cnn" and recipe.weights != RANDOM,
+        "fit.fixed_norm": is_pretrained(recipe.backbone, recipe.weights),
         # One batch of 128 could take much of a processor's time, and of its memory.
         "fit.batch": recipe.fit.batch if session.machine.gpu else min(recipe.fit.batch, 16),
         "gan.most": min(recipe.gan.most, max(32, int(films))),
@@ -173,8 +179,8 @@ def _films_in_time(recipe: Recipe, workload: Workload, session: Session) -> floa
     return min(workload.seconds, NO_LIMIT) * network_speed(recipe, session.machine)
 
 
-def _with_wishes(recipe: Recipe, request: Request, wishes: Changes) -> Recipe:
-    return recipe.changed({key: value for key, value in wishes.items() if not _is_set(request, key)})
+def _with_defaults(recipe: Recipe, request: Request, defaults: Changes) -> Recipe:
+    return recipe.changed({key: value for key, value in defaults.items() if not _is_set(request, key)})
 
 
 def _is_set(request: Request, key: str) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 from hilum.nets.classifier import Classifier
 from hilum.nets.registry import RANDOM
 from hilum.planning.plan import Plan
-from hilum.recipes.schema import Recipe
+from hilum.recipes.schema import GAN_BALANCES, Recipe
 from hilum.stack import Stack
 from hilum.synthesis.topup import samples_wanted
 from hilum.synthesis.trainer import GanJob
@@ -34,7 +34,7 @@ def network_speed(recipe: Recipe, machine: Machine) -> float:
 def seconds_for_full_schedule(plan: Plan, counts: np.ndarray, films: Stack, session: Session) -> float:
     """For one fit on classes of these sizes, if nothing stops early."""
     seconds = 0.0
-    if plan.balance in ("gan", "trial"):
+    if plan.balance in GAN_BALANCES:
         sizes = counts if plan.gan.per_class else [counts.sum()]
         seconds += sum(planned_steps(plan.gan, size) for size in sizes) * _gan_step_seconds(plan, films, session)
         counts = counts + samples_wanted(counts, plan.gan)

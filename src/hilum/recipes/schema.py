@@ -9,6 +9,8 @@ Share = Annotated[float, Field(ge=0, lt=1)]
 Side = Annotated[int, Field(ge=32, le=1024)]
 Amount = Annotated[float, Field(ge=0, le=1)]
 
+GAN_BALANCES = ("gan", "trial")  # the values of `balance` for which the [gan] section counts
+
 
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)

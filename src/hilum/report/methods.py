@@ -8,7 +8,7 @@ from hilum import recipes
 from hilum.evaluation.decision import Decision
 from hilum.evaluation.task import Task
 from hilum.model.manifest import Manifest
-from hilum.nets.registry import ENCODER, RANDOM
+from hilum.nets.registry import ENCODER, is_pretrained
 from hilum.recipes.schema import Recipe
 from hilum.report.calibration_wording import labelling_rule
 from hilum.report.wording import REGIONS, interval_unit, listing
@@ -39,10 +39,12 @@ class TrainingFacts:
     images: int
     patients_known: bool
     has_synthetic: bool
+    simulated: bool  # it is the demo
     split: str  # a sentence
     cross_validated: bool
     training_images: int
     unread: int  # of those, the ones that there was no time for
+    sites_held_out: bool
     # The rest are of the saved model.
     balancing: str  # a sentence
     sites_weighted: bool
@@ -101,6 +103,7 @@ def paragraph(plan: Recipe, facts: TrainingFacts, decisions: Sequence[Decision])
     sentences.append(facts.split)
     if plan.region != "whole":
         sentences.append("A U-Net outlined the lungs.")
+    # The encoder standardises its input itself, whatever the recipe says.
     normalisation = NORMALISATIONS["standard" if plan.backbone == ENCODER else plan.image.normalize]
     sentences.append(f"The classifier saw {_region(plan)}, at {plan.image.size} px, {normalisation}.")
     sentences += [*_balancing(plan, facts), *_fitting(plan, facts)]
@@ -112,9 +115,11 @@ def paragraph(plan: Recipe, facts: TrainingFacts, decisions: Sequence[Decision])
     sentences.append(labelling_rule(facts.task, decisions))
     if facts.cross_validated:
         sentences.append(
-            "All fitting and choosing was repeated inside each fold, and the saved model is a refit on all images."
+            "All fitting and choosing was repeated inside each fold, and then once more, on all images, to make "
+            "the saved model."
         )
-    sentences.append(f"No synthetic image was scored. {_intervals(facts.patients_known)}")
+    sentences.append("Every image was simulated." if facts.simulated else "No synthetic image was scored.")
+    sentences.append(_intervals(facts.patients_known))
     return " ".join(sentences)
 
 
@@ -152,11 +157,13 @@ def remarks(plan: Recipe, facts: TrainingFacts) -> list[str]:
         if facts.samples:
             found[-1] += f" The saved model keeps {facts.samples:,} of its samples."
         else:
-            found[-1] += " The saved model does without it: validation showed no gain."
+            found[-1] += " The saved model does without it, since it showed no gain."
     if facts.has_synthetic:
         found.append(MIXED_IN)
     if facts.unread:
         found.append(time_to_learn(facts.training_images, facts.unread))
+        if facts.sites_held_out:
+            found.append("The films that there was no time for are missing from the held-out sites' scores too.")
     return found
 
 
@@ -167,14 +174,16 @@ def remarks_on_adaptation(head_moved: bool, fitted_on: bool, unchanged_findings:
     elif not fitted_on:
         found.append("The head was left as it is, since held-out local films did not support moving it.")
     if unchanged_findings:
-        found.append(f"Too few patients have {listing(unchanged_findings, 8)} to adapt to, so those stay as they were.")
+        found.append(
+            f"Too few patients are known to have, or to lack, {listing(unchanged_findings, 8)}, so those are unchanged."
+        )
     return found
 
 
 def departures(plan: Recipe, facts: TrainingFacts) -> list[str]:
     if not plan.paper:
         return []
-    notes = ["Validation and test images are real, and no GAN saw them or their patients."]
+    notes = ["No GAN that this run trained saw a validation or test image, or its patient."]
     stages = [("GAN", history) for history in facts.gan_histories[:1]] + [("classifier", facts.history)]
     for what, history in stages:
         if history.cut_short:
@@ -192,9 +201,11 @@ def departures(plan: Recipe, facts: TrainingFacts) -> list[str]:
             notes.append(f"Against the paper's recipe, {'; '.join(changed)}.")
     if plan.fit.head_first:
         notes.append(
-            "The head was first fitted on cached features of the real films, batch norms kept their pretrained "
-            "statistics, and the weights with the lowest validation loss were kept."
+            "The head was first fitted on cached features of the real films, and the weights with the lowest "
+            "validation loss were kept."
         )
+    if plan.fit.fixed_norm:
+        notes.append("Batch norms kept their pretrained statistics.")
     if facts.samples >= plan.gan.most - len(facts.counts):  # each class's number is rounded
         notes.append(f"GAN samples were capped at {plan.gan.most:,}.")
     if plan.region != "whole" and not plan.lung_model:
@@ -254,7 +265,7 @@ def _fitting(plan: Recipe, facts: TrainingFacts) -> list[str]:
 def _pretraining(plan: Recipe) -> str:
     if plan.backbone == ENCODER:
         return "Hilum's MobileNetV3, pretrained on ImageNet and then on public chest films, chiefly NIH ChestX-ray14"
-    if plan.weights == RANDOM or plan.backbone == "small-cnn":
+    if not is_pretrained(plan.backbone, plan.weights):
         return "from random weights"
     return "from the user's own weights" if plan.weights else "with its published pretrained weights"
 

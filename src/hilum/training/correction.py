@@ -26,28 +26,30 @@ def supported_correction(
     offsets, weights = (logits - logits.mean(0)) * scale, _balanced_weights(targets)
     axes = _principal_axes(features)
     reduced = features @ axes
-    free, pinned = np.full(axes.shape[1], REACH), np.zeros(axes.shape[1])
+    with_features, bias_only = np.full(axes.shape[1], REACH), np.zeros(axes.shape[1])
 
     def fit(rows: np.ndarray, spreads: np.ndarray) -> LinearHead:
         return fit_linear_head(task, reduced[rows], targets[rows], weights[rows], spreads, offsets[rows])
 
     strata, one_site = task.strata(targets), np.zeros(len(targets), int)
     folds = stratified_group_split(groups, strata, one_site, [1 / FOLDS] * FOLDS, np.random.default_rng(0))
-    moved, shifted = np.zeros(logits.shape), np.zeros(logits.shape)
+    corrected, shifted = np.zeros(logits.shape), np.zeros(logits.shape)
     for held_out in (folds == fold for fold in np.unique(folds)):
-        moved[held_out] = fit(~held_out, free).logits(reduced[held_out])
-        shifted[held_out] = fit(~held_out, pinned).logits(reduced[held_out])
+        corrected[held_out] = fit(~held_out, with_features).logits(reduced[held_out])
+        shifted[held_out] = fit(~held_out, bias_only).logits(reduced[held_out])
 
     gains = weights * (
-        _log_likelihoods(task, offsets + moved, targets) - _log_likelihoods(task, offsets + shifted, targets)
+        _log_likelihoods(task, offsets + corrected, targets) - _log_likelihoods(task, offsets + shifted, targets)
     )
     by_patient = np.stack([np.bincount(np.unique(groups, return_inverse=True)[1], gain) for gain in gains.T], 1)
     standard_error = by_patient.std(0, ddof=1) * np.sqrt(len(by_patient))
     supported = by_patient.sum(0) > STANDARD_ERRORS * standard_error  # for each question
     if not supported.any():
         return None, logits
-    head, to_model = fit(np.ones(len(targets), bool), free), supported / scale
-    return LinearHead(axes @ head.weights * to_model, head.bias * to_model), logits + moved * to_model
+    head = fit(np.ones(len(targets), bool), with_features)
+    # Back to the model's own scale, and to nothing for a question whose correction is not supported.
+    to_model = np.where(supported, 1 / scale, 0)
+    return LinearHead(axes @ head.weights * to_model, head.bias * to_model), logits + corrected * to_model
 
 
 def _principal_axes(features: np.ndarray) -> np.ndarray:

@@ -8,6 +8,8 @@ from hilum.evaluation.groups import even_sample
 from hilum.evaluation.task import Task
 from hilum.stack import Stack
 
+NO_ROWS = np.zeros(0, int)
+
 
 class Examples:
     """Row i is film i of the cohort, which is preprocessed when it is asked for. Made-up pictures are appended."""
@@ -23,7 +25,7 @@ class Examples:
     ) -> None:
         self.task = task
         self.targets = targets  # (n, questions)
-        self.labels = task.strata(targets)  # (n,): the class, or with findings a stratum
+        self.strata = task.strata(targets)  # (n,): the class, or with findings a stratum
         self.groups = np.array(groups)  # patients
         self.sites = np.array(sites)  # numbered from 0
         self.synthetic = synthetic
@@ -40,25 +42,25 @@ class Examples:
 
     def counts(self, rows: np.ndarray) -> np.ndarray:
         """How many of these rows each class has."""
-        return np.bincount(self.labels[rows], minlength=len(self.task.names))
+        return np.bincount(self.strata[rows], minlength=len(self.task.names))
 
     def real(self, rows: np.ndarray) -> np.ndarray:
         return rows[~self.synthetic[rows]]
 
     def sample(self, rows: np.ndarray, most: int, random: np.random.Generator) -> np.ndarray:
         """At most `most` of these rows, taken from the classes in turn."""
-        return rows[even_sample(self.labels[rows], most, random)]
+        return rows[even_sample(self.strata[rows], most, random)]
 
     def without_patients_of(self, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
         return rows[~np.isin(self.groups[rows], self.groups[others])]
 
     def add(self, inputs: np.ndarray, labels: np.ndarray, made_from: np.ndarray | None = None) -> np.ndarray:
         """Append made-up pictures and return their rows. One made from a real row takes its patient and site."""
-        first, unknown = len(self.labels), np.full(len(labels), -1)
+        first, unknown = len(self.strata), np.full(len(labels), -1)
         self._added.extend(inputs)
-        self.labels = np.append(self.labels, labels)
+        self.strata = np.append(self.strata, labels)
         self.targets = np.concatenate([self.targets, labels[:, None]])
         self.groups = np.append(self.groups, unknown if made_from is None else self.groups[made_from])
         self.sites = np.append(self.sites, unknown if made_from is None else self.sites[made_from])
         self.synthetic = np.append(self.synthetic, np.ones(len(labels), bool))
-        return np.arange(first, len(self.labels))
+        return np.arange(first, len(self.strata))

@@ -40,7 +40,7 @@ class FinetuneJob(loop.Job):
         self.sizes = [*smaller, net.size]
 
         # A falling rate ends at its best; choosing on a few validation films would only add noise.
-        self.keep_best = recipe.fit.decay != "cosine" and len(np.unique(examples.labels[val])) > 1
+        self.keep_best = recipe.fit.decay != "cosine" and len(np.unique(examples.strata[val])) > 1
         self.check_cost = len(val) if self.keep_best else len(val) * CURVE_ONLY_COST
 
         for backbone in net.parts:

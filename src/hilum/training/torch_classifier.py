@@ -59,7 +59,7 @@ class TorchClassifier:
         """Put XGBoost, fitted on the pooled features, in place of the head."""
         examples = self.examples
         shown = examples.sample(training.rows, TREE_ROWS, random)
-        features, labels = self.outputs(shown).features, examples.labels[shown]
+        features, labels = self.outputs(shown).features, examples.strata[shown]
         weights = sample_weights(examples, training, shown)[:, 0]
         self.trees = self.machine.once(lambda: fit_trees(features, labels, weights, seed))
 
@@ -93,7 +93,7 @@ def weights_by_row(examples: Examples, training: TrainingSet) -> np.ndarray:
 
 def sample_weights(examples: Examples, training: TrainingSet, sample: np.ndarray) -> np.ndarray:
     """Weights under which a sample, drawn from the classes in turn, stands for the whole training set."""
-    labels = examples.labels
+    labels = examples.strata
     in_training, in_sample = np.bincount(labels[training.rows]), np.bincount(labels[sample])
     stands_for = in_training[labels[sample]] / in_sample[labels[sample]]
     return weights_by_row(examples, training)[sample] * stands_for[:, None]

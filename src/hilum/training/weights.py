@@ -26,6 +26,14 @@ def loss_weights(examples: Examples, rows: np.ndarray, balanced: bool) -> np.nda
     return weights
 
 
+def evens_out_sites(examples: Examples, rows: np.ndarray) -> bool:
+    """Whether balanced weights for these rows make up for their sites too."""
+    return any(
+        _can_even_out(_counts_by_site(truth, examples.sites[rows], len(question.options)))
+        for question, truth in zip(examples.task.questions, examples.targets[rows].T, strict=True)
+    )
+
+
 def priors(examples: Examples, rows: np.ndarray, weights: np.ndarray) -> list[np.ndarray]:
     """For each question, the shares of its options that training in effect sees."""
     shares = []
@@ -41,12 +49,8 @@ def _site_weights(truth: np.ndarray, sites: np.ndarray, options: int) -> np.ndar
     A film counts for less, the better its site predicts its option. A site that holds one option alone
     therefore counts for little, since nothing in it can tell that option from the look of the site.
     """
-    has_site = sites >= 0  # a GAN's sample has none
-    counts = np.zeros((sites.max() + 1, options))
-    np.add.at(counts, (sites[has_site], truth[has_site]), 1)
-    counts_in_use = counts[counts.any(1)]
-    mixed = (counts_in_use >= FEWEST_AT_SITE).sum(1) > 1
-    if len(counts_in_use) < 2 or not mixed.any():
+    counts = _counts_by_site(truth, sites, options)
+    if not _can_even_out(counts):
         return np.ones(len(truth))
 
     # A few imaginary films in the overall mix keep a small site's shares from reaching 0.
@@ -54,7 +58,21 @@ def _site_weights(truth: np.ndarray, sites: np.ndarray, options: int) -> np.ndar
     at_site = (counts + options * overall) / (counts.sum(1, keepdims=True) + options)
     # Dividing by the weights for the overall mix gives 1 wherever a site is typical.
     relative = _overlap(at_site) / _overlap(overall[None])
-    return np.where(has_site, relative[sites, truth], 1)
+    return np.where(sites >= 0, relative[sites, truth], 1)
+
+
+def _counts_by_site(truth: np.ndarray, sites: np.ndarray, options: int) -> np.ndarray:
+    """(sites, options)"""
+    counted = (sites >= 0) & (truth != UNKNOWN)  # a GAN's sample has no site
+    counts = np.zeros((sites.max() + 1, options))
+    np.add.at(counts, (sites[counted], truth[counted]), 1)
+    return counts
+
+
+def _can_even_out(counts: np.ndarray) -> bool:
+    """It takes two sites, of which one holds two options."""
+    mixed = (counts >= FEWEST_AT_SITE).sum(1) > 1
+    return bool(counts.any(1).sum() > 1 and mixed.any())
 
 
 def _overlap(shares: np.ndarray) -> np.ndarray:
