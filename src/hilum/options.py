@@ -25,6 +25,7 @@ class DataOptions:
     images: Location | None = None
     columns: Columns = None
     findings: Names = None
+    by: Sequence[str] = ()  # columns of the sheet to keep, for scores by their values
 
     def named(self) -> str:
         """The data, as a report names it."""

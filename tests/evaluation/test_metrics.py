@@ -10,6 +10,7 @@ from sklearn import metrics as sk
 from support import held_out
 
 from hilum.evaluation import metrics
+from hilum.evaluation.differences import against
 from hilum.evaluation.held_out import HeldOut
 from hilum.evaluation.task import UNKNOWN, Task
 from hilum.evaluation.transfer import specificity_at_sensitivity
@@ -102,9 +103,7 @@ def test_refusals_uncertain_answers_and_calibration():
 def test_pairing_sees_a_small_steady_gain_and_no_gain_in_a_copy():
     truth, odds, predicted = guesses(600, 2, 0)
     mended = np.where(np.arange(600) < 100, truth, predicted)
-    gain = metrics.paired_difference(
-        *(held_out(truth, odds, each, np.arange(600), "ab") for each in (mended, predicted))
-    )
+    gain = against(*(held_out(truth, odds, each, np.arange(600), "ab") for each in (mended, predicted)))
     assert gain["balanced_accuracy"]["low"] > 0
     assert width(gain["balanced_accuracy"]) < width(score(truth, odds, predicted, np.arange(600), "ab")["accuracy"])
     assert gain["auc"]["low"] < gain["auc"]["value"] == 0 < gain["auc"]["high"]

@@ -9,6 +9,7 @@ from scipy.special import softmax
 from support import held_out
 
 from hilum.evaluation.comparison import Arm, compare_arms
+from hilum.evaluation.curves import score_curves
 from hilum.evaluation.decision import Decision
 from hilum.evaluation.groups import within_groups
 from hilum.evaluation.metrics import score
@@ -113,6 +114,7 @@ def run_report(classes=("COVID", "Normal"), counts=(290, 600), positive=0, **cha
         "left_out": LeftOut(6, {classes[0]: 6}),
         "metrics": metrics,
         "held_out": held,
+        "score_curves": score_curves(held),
         "decisions": [decision],
         "region": "lungs",
         "flow": [("Files read", 9056), ("Not a frontal chest", -150), ("Usable", 8906), ("Scored", n)],
@@ -122,7 +124,9 @@ def run_report(classes=("COVID", "Normal"), counts=(290, 600), positive=0, **cha
         "methods": "A ResNet18 was fine-tuned on the lung region of each film.",
         "notes": ["Class weights were used."],
         "curves": LearningCurves([fold]),
-        "mistakes": [Mistake(film, lungs(), heat, *classes[:2], 0.97, False, "P-3f2a") for film in chests(4, 200)],
+        "mistakes": [
+            Mistake(film, lungs(), heat, *classes[:2], 0.97, False, "P-3f2a", "ward/7.png") for film in chests(4, 200)
+        ],
         "heat": Heat(0.71, 0.44, "Grad-CAM shows what raised the predicted class’s score.", 64),
         "recipe": 'region = "lungs"\n',
         "seconds": 412,

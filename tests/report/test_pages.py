@@ -60,7 +60,7 @@ def test_a_full_report_leads_with_the_audit_and_keeps_users_text_as_text(tmp_pat
     assert summary(report)[0] == SIMULATED and "shortcut" in summary(report)[1]
     assert set(page.figures) == {
         *("audit", "confusion", "roc", "precision-recall", "reliability", "error-against-answered"),
-        *("learning-loss", "learning-auc", "gan-losses"),
+        *("learning-loss", "learning-auc", "gan-losses", "decision-curve"),
     }
     assert AWKWARD[1] in page.figures["roc"] and f"{AWKWARD[0]}/0.png" in page.text
     for expected in (

@@ -44,6 +44,8 @@ VAGUE_ID = re.compile(r"(patient|full|last|sur)?name|(case|record)(id|no|nr|num|
 FEWEST_IDS = 5  # a column with fewer values than this is a category, unless the sheet is tiny
 KEYS = ("instance", "accession", "study", "patient")  # what DICOM headers are joined by, the most exact first
 OFF = "none"
+KEPT = "by:"  # begins the role of a column that --by names, and its name in a data set's table
+FACTS = ("sex", "age", "view", "site", "scanner", "modality")  # which --by can also take from DICOM headers
 
 
 def plain(name: str) -> str:

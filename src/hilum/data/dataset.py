@@ -10,12 +10,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from hilum.data.columns import FACTS, KEPT, plain
 from hilum.data.findings import label_of
 from hilum.data.grouping import BY_IMAGE, BY_NAME, BY_PATIENT, grouping_sentence
 from hilum.data.labels import findings_in, label_key
 from hilum.data.listing import Kind, Skipped, some
 from hilum.data.patients import Identity
 from hilum.errors import HilumError
+from hilum.images.sources import Entry
 from hilum.stack import Stack
 
 FEWEST_PATIENTS = 10  # with a finding, and without it, for it to be learnt and scored
@@ -43,6 +45,7 @@ class Dataset:
     signatures: np.ndarray
     aliases: list[tuple[Identity, ...]]
     targets: np.ndarray | None = None  # float32 (rows, findings): 1, 0, or NaN for unknown; None without findings
+    listed: Sequence[Entry] = ()  # every file that the data names, those that were left out too
 
     def __len__(self) -> int:
         return len(self.table)
@@ -74,6 +77,13 @@ class Dataset:
         if self.targets is not None:
             digest.update(np.nan_to_num(self.targets, nan=-1).astype(np.int8).tobytes())
         return digest.hexdigest()[:32]
+
+    def column(self, name: str) -> np.ndarray:
+        """As text, a column that was kept with `by`; or else a fact, such as the scanner that a header names."""
+        values = self.table.get(KEPT + name)
+        if values is None:
+            values = self.table[plain(name)] if plain(name) in FACTS else pd.Series("", self.table.index)
+        return values.astype(object).fillna("").to_numpy(str)
 
     def without(self, mask: ArrayLike, reasons: str | Sequence[str] | np.ndarray, kind: Kind = "excluded") -> Self:
         """Move the masked rows to `skipped`. Give one reason, one per masked row, or one per row."""

@@ -33,9 +33,7 @@ def list_sheet(sheet: Sheet, home: Path, images: Path | None) -> Listing:
     """`home` is the sheet's folder, where the files are looked for unless `images` is given."""
     finder = FileFinder(sheet, home, images)
     listing = Listing(notes=list(sheet.notes))
-    if sheet.is_list:
-        _rejoin_file_names(sheet, finder)
-    matches = finder.find("file") if "file" in sheet.roles else _by_key(sheet, finder, listing)
+    matches = files_of_rows(sheet, finder, listing)
     if not any(matches):
         keys = " or ".join(KEY_NAMES[key] for key in KEYS if key in sheet.roles)
         how = "by name" if "file" in sheet.roles else f"by {keys}"
@@ -56,6 +54,13 @@ def list_sheet(sheet: Sheet, home: Path, images: Path | None) -> Listing:
     for entry in finder.others([entry for entries in matches for entry in entries]):
         listing.ignore(entry, MASK if in_mask_folder(entry) else "no row in the sheet")
     return listing
+
+
+def files_of_rows(sheet: Sheet, finder: FileFinder, listing: Listing) -> Matches:
+    """Notes on how they were matched go into the `listing`."""
+    if sheet.is_list:
+        _rejoin_file_names(sheet, finder)
+    return finder.find("file") if "file" in sheet.roles else _by_key(sheet, finder, listing)
 
 
 def _candidate(row: Row, entry: Entry, missing: bool) -> Candidate:

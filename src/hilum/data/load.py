@@ -27,6 +27,7 @@ def load_dataset(
     findings: Spec | None = None,
     images: Location | None = None,
     columns: Mapping[str, str] | None = None,
+    by: Sequence[str] = (),
     side: int = 256,
     min_classes: int = 2,
     allow_absent: bool = False,
@@ -45,14 +46,18 @@ def load_dataset(
         has_classes=bool(labels_named(classes)),
         has_findings=bool(labels_named(findings)),
         several_sources=len(sources) > 1,
+        by=tuple(by),
     )
     if options.has_classes and options.has_findings:
         raise HilumError("--classes gives each image one class, and --findings several findings; give only one.")
     listing = list_sources(sources, options)
+    listed = list(dict.fromkeys(film.entry for film in listing.candidates if not film.missing))
     merge_rows(listing, options.named)
     if findings is not None and options.has_findings:
-        return _with_findings(listing, findings, options, side, allow_absent)
-    return _with_classes(listing, classes, options, side, min_classes, allow_absent)
+        dataset = _with_findings(listing, findings, options, side, allow_absent)
+    else:
+        dataset = _with_classes(listing, classes, options, side, min_classes, allow_absent)
+    return replace(dataset, listed=listed)
 
 
 def _with_findings(listing: Listing, spec: Spec, options: Options, side: int, allow_absent: bool) -> Dataset:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -31,18 +32,20 @@ def _parts(path: str) -> Parts:
 class FileFinder:
     """A cell is tried as a path first. Only if that fails is the whole folder searched for its name."""
 
-    def __init__(self, sheet: Sheet, home: Path, images: Path | None) -> None:
+    def __init__(self, sheet: Sheet, home: Path, images: Path | None, among: Sequence[Entry] = ()) -> None:
+        """With `among`, only those files are found, wherever they lie."""
         self.sheet = sheet
         self.root = images or home
         self._whole = images is not None
         self._searched = False
-        self._known: dict[str, Entry] = {}
+        self._among = among
+        self._known = {_location(entry): entry for entry in among}
         self._shared_names: dict[str, dict[str, set[Entry]]] = {}
 
     @cached_property
     def entries(self) -> list[Entry]:
         self._searched = True
-        return list_files(self.root)
+        return list(self._among) or list_files(self.root)
 
     @cached_property
     def films(self) -> list[Entry]:
@@ -113,6 +116,8 @@ class FileFinder:
         files = [self.root / row["folder"] / path]
         if "/" in path:  # a bare name must not get another folder's file of that name
             files += [self.root / path] if self._whole else [self.root / path, Path(path)]
+        if self._among:
+            return next(filter(None, (self._known.get(_normal(file)) for file in files)), None)
         # Not Path.is_file, which raises on an overlong name.
         return next((self._entry(file) for file in files if os.path.isfile(file)), None)  # noqa: PTH113
 
@@ -245,7 +250,11 @@ def _folder_id(name: str) -> str:
 
 
 def _location(entry: Entry) -> str:
-    return os.path.normcase(os.path.abspath(entry.name))  # noqa: PTH100 (resolve would ask the disk)
+    return _normal(entry.name)
+
+
+def _normal(path: str | Path) -> str:
+    return os.path.normcase(os.path.abspath(path))  # noqa: PTH100 (resolve would ask the disk)
 
 
 def _all_same(entries: list[Entry]) -> bool:

@@ -9,9 +9,10 @@ import pandas as pd
 
 from hilum.data import copies
 from hilum.data.clues import Clues, gather
+from hilum.data.columns import KEPT
 from hilum.data.dataset import Dataset
 from hilum.data.decode import Decoded, decode_all
-from hilum.data.facts import OTHER_MODALITIES, merged_facts
+from hilum.data.facts import OTHER_MODALITIES, known, merged_facts
 from hilum.data.findings import Findings
 from hilum.data.grouping import find_patients
 from hilum.data.listing import Candidate, Listing
@@ -53,6 +54,7 @@ class _Films:
                 "bytes": decoded.bytes,
                 "synthetic": film.synthetic,
                 "digest": decoded.digest,
+                **{role: known(text) for role, text in candidate.facts.items() if role.startswith(KEPT)},
             }
         )
         self.candidates.append(candidate)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from hilum.data.columns import KEYS, columns_named, find_columns, guess_columns, plain
+from hilum.data.columns import KEPT, KEYS, columns_named, find_columns, guess_columns, plain
 from hilum.data.facts import known
 from hilum.data.finding_columns import (
     Mark,
@@ -55,17 +55,18 @@ class Sheet:
     given: set[str] = field(default_factory=set)  # roles whose columns the user named
     finding_columns: list[str] = field(default_factory=list)
     is_list: bool = False
+    header: list[str] = field(default_factory=list)
 
 
 def read_frame(frame: pd.DataFrame, options: Options) -> Sheet:
-    return _sheet("The table", frame_grid(frame), options)
+    return sheet_of("The table", frame_grid(frame), options)
 
 
 def read_sheet(path: Path, options: Options) -> Sheet:
     sheets, errors = {}, []
     for grid in file_grids(path, options.columns):
         try:
-            sheets[grid.title] = _sheet(path.name, grid, options)
+            sheets[grid.title] = sheet_of(path.name, grid, options)
         except HilumError as error:
             errors.append(error)
     if not sheets:
@@ -77,19 +78,21 @@ def read_sheet(path: Path, options: Options) -> Sheet:
     return next(iter(sheets.values()))
 
 
-def _sheet(name: str, grid: Grid, options: Options) -> Sheet:
-    header, lines, body = _body(name, grid)
+def sheet_of(name: str, grid: Grid, options: Options) -> Sheet:
+    header, lines, body = body_of(name, grid)
     columns = options.columns
     if options.several_sources:
         columns = {role: cell for role, cell in columns.items() if role in options.off or columns_named(header, cell)}
     found = find_columns(header, columns, name)
     guessed = guess_columns(header, body, found, options.off, name)
     positions = found | guessed
+    kept = {KEPT + column: index for column in options.by for index in columns_named(header, column)[:1]}
     rows = [
-        Row(line, {role: cells[index] for role, index in positions.items()})
+        Row(line, {role: cells[index] for role, index in (positions | kept).items()})
         for line, cells in zip(lines, body, strict=True)
     ]
     sheet = Sheet(name, set(positions), rows, guessed=set(guessed), given=set(columns), is_list=grid.is_list)
+    sheet.header = header
     _read_labels(sheet, header, body, positions, options)
     if not sheet.roles & {"file", *KEYS}:
         raise HilumError(
@@ -105,7 +108,7 @@ def _sheet(name: str, grid: Grid, options: Options) -> Sheet:
     return sheet
 
 
-def _body(name: str, grid: Grid) -> tuple[list[str], list[int], list[list[str]]]:
+def body_of(name: str, grid: Grid) -> tuple[list[str], list[int], list[list[str]]]:
     """The header, and the line numbers and cells of the rows below it, each as long as the header."""
     header = grid.lines[0][1] if grid.lines else []
     if any(cell.lower().endswith(IMAGE_SUFFIXES) for cell in header):

@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 import pandas as pd
 
+from hilum.data.columns import FACTS, columns_named, plain
 from hilum.data.folders import empty_class_folders, list_by_names, list_folders
 from hilum.data.grids import SHEET_SUFFIXES, text_of
 from hilum.data.join import list_sheet
@@ -45,6 +46,11 @@ def list_sources(sources: list[Data], options: Options) -> Listing:
     for role, name in options.columns.items():
         if role not in options.off and not any(role in sheet.given for sheet in sheets):
             raise HilumError(f"No sheet has a column '{name}'; give --column {role}= the name that one of them uses.")
+    for name in options.by:
+        if plain(name) not in FACTS and not any(columns_named(sheet.header, name) for sheet in sheets):
+            headers = (cell for sheet in sheets for cell in sheet.header if cell)
+            choices = some(dict.fromkeys([*headers, *FACTS]), 30)
+            raise HilumError(f"The data has no column '{name}'; give --by one of {choices}.")
     return whole
 
 

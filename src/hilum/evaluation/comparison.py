@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from hilum.evaluation.differences import against
 from hilum.evaluation.held_out import HeldOut
-from hilum.evaluation.metrics import paired_difference, score
+from hilum.evaluation.metrics import score
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,9 +37,10 @@ def compare_arms(
     candidates = [name for name, arm in arms.items() if not arm.uses_gan] or list(arms)
     reference = max(candidates, key=lambda name: results[name]["balanced_accuracy"]["value"])
     for name, arm in arms.items():
-        gap = paired_difference(arm.held, arms[reference].held, seed=seed)
+        paired = against(arm.held, arms[reference].held, seed)
+        gap = {key: paired[key] for key in ("balanced_accuracy", "auc")}
         if name == reference:
-            gap = {key: dict.fromkeys(ends, 0.0) for key, ends in gap.items()}
+            gap = {key: {"value": 0.0, "low": 0.0, "high": 0.0, "p": None} for key in gap}
         results[name] |= {"uses_gan": arm.uses_gan, "seconds": arm.seconds, "difference": gap}
     gaps = {name: own["difference"]["balanced_accuracy"] for name, own in results.items()}
     verdict = _verdict(gaps, reference, gans=[name for name in arms if name not in candidates])

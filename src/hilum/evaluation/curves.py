@@ -3,11 +3,10 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import betaincinv
 
 from hilum.evaluation.held_out import HeldOut
 from hilum.evaluation.metrics import OneAgainstRest, against_rest, forecasts, names_with_curves
-from hilum.evaluation.resampling import FEWEST_DRAWS, Resampler
+from hilum.evaluation.resampling import FEWEST_DRAWS, Resampler, interval
 
 FALSE_ALARMS = np.linspace(0, 1, 41) ** 2  # closest together where a ROC curve is steepest
 THRESHOLDS = np.r_[0.01, 0.02, 0.03, np.arange(1, 20) / 20]
@@ -15,7 +14,7 @@ MOST_POINTS = 300
 DIGITS = 4
 
 
-def curves_of(held: HeldOut, seed: int = 0) -> dict[str, Any]:
+def score_curves(held: HeldOut, seed: int = 0) -> dict[str, Any]:
     """`reliability`, and under `each` the curves of every class or finding that has films on both sides."""
     if not len(held):
         return {"each": {}, "reliability": {}}
@@ -26,7 +25,7 @@ def curves_of(held: HeldOut, seed: int = 0) -> dict[str, Any]:
         if one.wanted.any() and one.others.any():
             parts = {**_steps(one), "band": roc_band(sampler, one), "decision": net_benefit(sampler, one)}
             curves[held.task.names[index]] = {name: _as_lists(part) for name, part in parts.items()}
-    return {"each": curves, "reliability": _as_lists(_reliability(held))}
+    return {"each": curves, "reliability": _as_lists(_reliability(held, seed))}
 
 
 def sweep(wanted: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -72,18 +71,19 @@ def _steps(one: OneAgainstRest) -> dict[str, dict[str, np.ndarray]]:
     }
 
 
-def _reliability(held: HeldOut) -> dict[str, np.ndarray]:
-    """With findings, the forecasts of all of them are pooled. The intervals are Clopper and Pearson's."""
-    each = [forecasts(one.targets[:, 0], one.probabilities, one.task.positive) for one in held.questions()]
-    stated, happened, bins = map(np.concatenate, zip(*each, strict=True))
-    bins = np.unique(bins, return_inverse=True)[1]
-    films, hits = np.bincount(bins), np.bincount(bins, happened)
+def _reliability(held: HeldOut, seed: int) -> dict[str, np.ndarray]:
+    """A point for each bin of stated probability. With findings, the forecasts of all of them are pooled."""
+    each = [
+        (*forecasts(one.targets[:, 0], one.probabilities, one.task.positive), one.groups) for one in held.questions()
+    ]
+    stated, happened, bins, groups = map(np.concatenate, zip(*each, strict=True))
+    sampler = Resampler(groups, seed, FEWEST_DRAWS)
+    members = [bins == number for number in np.unique(bins)]
+    observed = [interval(sampler.share(happened & own, own)) for own in members]
     return {
-        "stated": np.bincount(bins, stated) / films,
-        "observed": hits / films,
-        "low": np.where(hits > 0, betaincinv(np.maximum(hits, 1), films - hits + 1, 0.025), 0),
-        "high": np.where(hits < films, betaincinv(hits + 1, np.maximum(films - hits, 1), 0.975), 1),
-        "share": films / films.sum(),
+        "stated": np.array([stated[own].mean() for own in members]),
+        "share": np.array([own.mean() for own in members]),
+        **{end: np.array([score[end] for score in observed]) for end in ("value", "low", "high")},
     }
 
 

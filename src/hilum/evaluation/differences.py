@@ -2,20 +2,29 @@
 
 from typing import Any
 
-import numpy as np
 from scipy.special import ndtr, ndtri
 
 from hilum.evaluation.held_out import HeldOut
-from hilum.evaluation.metrics import Scores, against_rest, brier, leading_names, main_scores, names_with_curves
+from hilum.evaluation.metrics import (
+    Scores,
+    accuracies,
+    against_rest,
+    brier,
+    leading_names,
+    main_scores,
+    names_with_curves,
+    recalls,
+)
 from hilum.evaluation.resampling import Draws, Resampler, difference, interval, mean
-from hilum.evaluation.task import UNKNOWN
 
 LEVEL = 0.05
 # Two models mostly misread the same patients, so the imaginary patient counts for little in a difference of AUCs.
-PAIRED_AUC_PULL = 0.1
+PAIRED_AUC_SHARE = 0.2
+
+Parts = dict[str, list[Draws | None]]  # for each score, the parts that it is the mean of
 
 
-def tested(gap: Draws | None, comparisons: int = 1) -> dict[str, Any]:
+def with_p_value(gap: Draws | None, comparisons: int = 1) -> dict[str, Any]:
     """`{value, low, high, p}`, with Bonferroni's correction for this many comparisons.
 
     Each end's draws are taken to be normal, so that a p-value can be smaller than one in the number of draws.
@@ -48,31 +57,39 @@ def against(this: HeldOut, other: HeldOut, seed: int = 0) -> dict[str, Any]:
     """This model minus the other, which answer the same task for the same films in the same order."""
     task, sampler = this.task, Resampler(this.groups, seed)
     ours, theirs = (_scores_by_name(sampler, held) for held in (this, other))
-    gaps = [{key: difference(one[key], two[key]) for key in one} for one, two in zip(ours, theirs, strict=True)]
-
-    def overall(by_name: list[Scores], key: str) -> Draws | None:
-        return mean(by_name[name][key] for name in (names_with_curves(task) if key == "auc" else leading_names(task)))
-
-    recalls = ("sensitivity", "specificity") if task.findings else ("sensitivity",)
-    accuracies = (_accuracies(sampler, held) for held in (this, other))
+    overall = [_overall(sampler, held, by_name) for held, by_name in ((this, ours), (other, theirs))]
+    each = (
+        [{key: [draws] for key, draws in scores.items()} for scores in pair] for pair in zip(ours, theirs, strict=True)
+    )
     return {
         "images": len(this),
         "patients": sampler.patients,
-        **{key: tested(overall(gaps, key)) for key in gaps[0]},
-        "balanced_accuracy": tested(mean(gap[key] for gap in gaps for key in recalls)),
-        "accuracy": tested(mean(map(difference, *accuracies))),
-        "this": {key: interval(overall(ours, key))["value"] for key in gaps[0]},
-        "other": {key: interval(overall(theirs, key))["value"] for key in gaps[0]},
-        "per_class": {
-            name: {key: tested(draws) for key, draws in gap.items()} for name, gap in zip(task.names, gaps, strict=True)
-        },
+        "curves": len(names_with_curves(task)),
+        **_compared(*overall),
+        "per_class": {name: _compared(*pair) for name, pair in zip(task.names, each, strict=True)},
+    }
+
+
+def _compared(ours: Parts, theirs: Parts) -> dict[str, Any]:
+    gaps = {key: mean(map(difference, ours[key], theirs[key])) for key in ours}
+    if gap := gaps["auc"]:
+        gaps["auc"] = Draws(gap.scores, PAIRED_AUC_SHARE * gap.down, PAIRED_AUC_SHARE * gap.up)
+    return {
+        **{key: with_p_value(gap) for key, gap in gaps.items()},
+        "this": {key: interval(mean(parts)) for key, parts in ours.items()},
+        "other": {key: interval(mean(parts)) for key, parts in theirs.items()},
+    }
+
+
+def _overall(sampler: Resampler, held: HeldOut, by_name: list[Scores]) -> Parts:
+    leading = [by_name[name] for name in leading_names(held.task)]
+    return {
+        **{key: [scores[key] for scores in leading] for key in by_name[0]},
+        "auc": [by_name[name]["auc"] for name in names_with_curves(held.task)],
+        "balanced_accuracy": recalls(held, by_name),
+        "accuracy": accuracies(sampler, held),
     }
 
 
 def _scores_by_name(sampler: Resampler, held: HeldOut) -> list[Scores]:
-    return [main_scores(sampler, one, PAIRED_AUC_PULL) | {"brier": brier(sampler, one)} for one in against_rest(held)]
-
-
-def _accuracies(sampler: Resampler, held: HeldOut) -> list[Draws | None]:
-    known = held.targets != UNKNOWN
-    return list(map(sampler.share, np.transpose(known & (held.labels == held.targets)), known.T))
+    return [main_scores(sampler, one) | {"brier": brier(sampler, one)} for one in against_rest(held)]

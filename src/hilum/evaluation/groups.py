@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hilum.evaluation.differences import between_groups, tested
+from hilum.evaluation.differences import between_groups, with_p_value
 from hilum.evaluation.held_out import HeldOut
 from hilum.evaluation.metrics import (
     Scores,
@@ -47,7 +47,7 @@ def within_groups(
         "age": (bands, list(AGE_BANDS)),
         "view": (view, _largest(view, held.groups, 1)),
     }
-    columns |= {name: _grouping_of(values, held.groups) for name, values in (by or {}).items()}
+    columns |= {name: _grouping_of(values, held.groups) for name, values in (by or {}).items() if name not in columns}
     large = _largest(sites, held.groups, FEWEST_PATIENTS)
     pooled = np.where(np.isin(sites, [*large, ""]), sites, SMALLER_SITES)
 
@@ -89,8 +89,8 @@ def _clearest_gap(groups: Mapping[str, list[Scores]], key: str, task: Task) -> d
             gaps[first, second] = gap
     if not gaps:
         return None
-    higher, lower = min(gaps, key=lambda pair: (tested(gaps[pair])["p"], -gaps[pair].scores[0]))
-    return {**tested(gaps[higher, lower], len(gaps)), "higher": higher, "lower": lower, "pairs": len(gaps)}
+    higher, lower = min(gaps, key=lambda pair: (with_p_value(gaps[pair])["p"], -gaps[pair].scores[0]))
+    return {**with_p_value(gaps[higher, lower], len(gaps)), "higher": higher, "lower": lower, "pairs": len(gaps)}
 
 
 def _grouping_of(values: np.ndarray, groups: np.ndarray) -> Grouping:
@@ -98,12 +98,12 @@ def _grouping_of(values: np.ndarray, groups: np.ndarray) -> Grouping:
     numbers = pd.to_numeric(pd.Series(values).str.replace(",", "."), errors="coerce").to_numpy(float)
     known = values != ""
     if len(set(values[known])) > MOST_SITES and np.isfinite(numbers[known]).all():
-        cuts = np.unique(np.quantile(numbers[known], QUARTILES))
+        cuts = np.unique([float(f"{cut:.3g}") for cut in np.quantile(numbers[known], QUARTILES)])
         spans = [f"over {low:g}, up to {high:g}" for low, high in itertools.pairwise(cuts)]
         names = [f"up to {cuts[0]:g}", *spans, f"over {cuts[-1]:g}"]
-        names = [f"Band {number}: {name}" for number, name in enumerate(names, 1)]
         return np.where(known, np.array(names)[np.searchsorted(cuts, np.nan_to_num(numbers))], ""), names
-    common = _largest(values, groups, 1)
+    # A value that few patients share may be a name or an id, and its scores would say little.
+    common = _largest(values, groups, FEWEST_PATIENTS)
     return np.where(np.isin(values, [*common, ""]), values, RARER_VALUES), [*common, RARER_VALUES]
 
 

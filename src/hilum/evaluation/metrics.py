@@ -7,11 +7,10 @@ import numpy as np
 
 from hilum.evaluation.calibration_line import UNDEFINED, calibration_line
 from hilum.evaluation.held_out import HeldOut
-from hilum.evaluation.resampling import FEWEST_DRAWS, Draws, Interval, Resampler, difference, interval, mean
+from hilum.evaluation.resampling import FEWEST_DRAWS, Draws, Interval, Resampler, interval, mean
 from hilum.evaluation.task import UNKNOWN, Task
 
 CALIBRATION_BINS = 10
-AUC_PULL = 0.5  # see `Resampler.auc`
 BRIER_PULL = 0.25  # the imaginary patient is given a probability of a half
 TO_HALVE = 3  # an interval narrows with the square root of the patients, so halving it takes three times as many more
 
@@ -86,28 +85,12 @@ def brief_score(held: HeldOut, seed: int = 0) -> dict[str, Any]:
 def brief_score_of(sampler: Resampler, held: HeldOut, by_name: list[Scores]) -> dict[str, Any]:
     """The same, from the `main_scores` of each class or finding."""
     each = against_rest(held)
-    known = held.targets != UNKNOWN
-    right = known & (held.labels == held.targets)
     return {
         "images": len(held),
         "patients": sampler.patients,
-        "accuracy": interval(mean(map(sampler.share, right.T, known.T))),
+        "accuracy": interval(mean(accuracies(sampler, held))),
         **_overall(held, by_name, [bool(one.wanted.any()) for one in each]),
         "classes": {name: int(one.wanted.sum()) for name, one in zip(held.task.names, each, strict=True)},
-    }
-
-
-def paired_difference(first: HeldOut, second: HeldOut, *, seed: int = 0) -> dict[str, Interval]:
-    """First minus second, which are for the same films and are resampled together."""
-    sampler = sampler_for(first, seed)
-    recalls, aucs = [], []
-    for held in (first, second):
-        by_name = [main_scores(sampler, one) for one in against_rest(held)]
-        recalls.append(_recalls(held, by_name))
-        aucs.append(_overall_auc(held, by_name))
-    return {
-        "balanced_accuracy": interval(mean(map(difference, *recalls)), floor=-1),
-        "auc": interval(difference(*aucs), floor=-1),
     }
 
 
@@ -151,12 +134,19 @@ def forecasts(
     return stated, truth == about, np.minimum((stated * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
 
 
-def main_scores(sampler: Resampler, one: OneAgainstRest, auc_pull: float = AUC_PULL) -> Scores:
+def main_scores(sampler: Resampler, one: OneAgainstRest) -> Scores:
     return {
         "sensitivity": sampler.share(one.wanted & one.called, one.wanted),
         "specificity": sampler.share(one.others & ~one.called, one.others),
-        "auc": sampler.auc(one.wanted, one.probability, auc_pull, one.others),
+        "auc": sampler.auc(one.wanted, one.probability, others=one.others),
     }
+
+
+def accuracies(sampler: Resampler, held: HeldOut) -> list[Draws | None]:
+    """One for each question."""
+    known = held.targets != UNKNOWN
+    right = known & (held.labels == held.targets)
+    return list(map(sampler.share, right.T, known.T))
 
 
 def brier(sampler: Resampler, one: OneAgainstRest) -> Draws | None:
@@ -202,13 +192,13 @@ def _overall(held: HeldOut, by_name: list[Scores], has_films: list[bool]) -> dic
     if held.task.positive is not None:
         leading = [by_name[held.task.positive]]
     return {
-        "balanced_accuracy": interval(mean(_recalls(held, by_name))),
+        "balanced_accuracy": interval(mean(recalls(held, by_name))),
         "auc": interval(_overall_auc(held, by_name)),
         **{key: interval(mean(scores[key] for scores in leading)) for key in by_name[0] if key != "auc"},
     }
 
 
-def _recalls(held: HeldOut, by_name: list[Scores]) -> list[Draws | None]:
+def recalls(held: HeldOut, by_name: list[Scores]) -> list[Draws | None]:
     """The share found of each option of each question. A finding's absence is an option too."""
     keys = ("sensitivity", "specificity") if held.task.findings else ("sensitivity",)
     return [scores[key] for scores in by_name for key in keys]

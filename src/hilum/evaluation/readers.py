@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hilum.evaluation.differences import tested
+from hilum.evaluation.differences import with_p_value
 from hilum.evaluation.held_out import HeldOut
 from hilum.evaluation.metrics import OneAgainstRest, Scores, against_rest, leading_names, sampler_for
 from hilum.evaluation.resampling import Draws, Resampler, difference, interval, mean
@@ -76,7 +76,7 @@ def _stated(scores: Scores) -> dict[str, Any]:
     return {
         **{key: interval(scores[key]) for key in COMPARED},
         "model": {key: interval(scores[f"model_{key}"]) for key in (*COMPARED, MATCHED)},
-        "difference": {key: tested(scores[f"difference_{key}"]) for key in (*COMPARED, MATCHED)},
+        "difference": {key: with_p_value(scores[f"difference_{key}"]) for key in (*COMPARED, MATCHED)},
     }
 
 

@@ -2,7 +2,7 @@
 
 import json
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -41,6 +41,11 @@ class Manifest:
         """Of a model with classes."""
         (only,) = self.decisions
         return only
+
+    def identity(self, checksums: Mapping[str, str]) -> str:
+        """Tells this model from others, an adapted copy included. `checksums` are those of its files."""
+        calibrations = [(decision.temperature, decision.bias, decision.threshold) for decision in self.decisions]
+        return f"{zlib.crc32(json.dumps([checksums, calibrations], sort_keys=True).encode()):08x}"
 
     def write(self, folder: Path, files: Iterable[str]) -> None:
         """Call this last: it vouches for the other files."""

@@ -23,9 +23,8 @@ from hilum.nets.registry import ENCODER
 from hilum.pipeline import scoring, training_record
 from hilum.pipeline.cohort import Cohort, is_demo
 from hilum.pipeline.experiment import films_to_check
-from hilum.pipeline.external_test import scorer_of
 from hilum.pipeline.fold import fit_decisions, is_skewed
-from hilum.pipeline.fold_result import Extras, FoldResult, predict_test_films
+from hilum.pipeline.fold_result import Extras, FoldResult, predict_test_films, scorer_of
 from hilum.pipeline.local_films import FEWEST_TO_ADAPT, LocalFilms
 from hilum.report import methods
 from hilum.report.summary import summary

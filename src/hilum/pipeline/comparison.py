@@ -143,11 +143,24 @@ def write(outcomes: Mapping[str, Outcome], folder: Path, varied: str, data_name:
     if cohort.dataset.grouping:
         remarks.append(cohort.dataset.grouping)
     notes = [*remarks, *(note for note in cohort.dataset.notes if note not in remarks)]
+    paragraphs = [methods.of_comparison(varied, seed, len(common), cohort.dataset.patients_known)]
     for name, outcome in outcomes.items():
-        notes.append(f"{name}. {methods.plan_in_words(outcome.arm.plan, outcome.arm.splits.description)}")
+        paragraphs.append(f"{name}. {methods.plan_in_words(outcome.arm.plan, outcome.arm.splits.description)}")
         if outcome.unread:
             notes.append(f"{name}. {methods.time_to_learn(len(outcome.arm.splits.folds[0].train), outcome.unread)}")
-    write_comparison(folder, comparison, about={"Data": data_name}, notes=notes, simulated=is_demo(cohort.dataset))
+    flow = scoring.flow_to_usable(cohort)
+    if len(common) < len(cohort):
+        flow.append(("Not held out by every arm", len(common) - len(cohort)))
+    write_comparison(
+        folder,
+        comparison,
+        about={"Data": data_name},
+        notes=notes,
+        methods=paragraphs,
+        flow=[*flow, ("Scored by every arm", len(common))],
+        skipped=[(item.file, item.reason, item.label) for item in cohort.dataset.skipped],
+        simulated=is_demo(cohort.dataset),
+    )
     return [comparison["verdict"], *remarks]
 
 

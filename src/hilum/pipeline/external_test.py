@@ -1,30 +1,48 @@
 """What `evaluate` does: a saved model, unchanged, on other films."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
-from hilum.evaluation.transfer import held_up, specificity_at_sensitivity
+from hilum.evaluation.groups import FEWEST_PATIENTS
+from hilum.evaluation.readers import against_readers
+from hilum.evaluation.transfer import held_up
 from hilum.model import Model
 from hilum.nets.registry import ENCODER
 from hilum.pipeline import scoring
-from hilum.pipeline.cohort import Cohort, is_demo
+from hilum.pipeline.cohort import is_demo
 from hilum.pipeline.experiment import films_to_check
-from hilum.pipeline.fold_result import Extras, predict_test_films
+from hilum.pipeline.fold_result import Extras, predict_test_films, scorer_of
 from hilum.pipeline.local_films import SAME_IMAGE, SAME_PATIENT, LocalFilms
+from hilum.pipeline.other_models import OtherModel
 from hilum.report import methods
 from hilum.report.share import write_share
 from hilum.report.summary import summary
-from hilum.training.scorers import NetworkScorer
 
 RESAVED_FOR_EACH = 2  # with no training to wait for, there is time to re-save more films
-USUAL_SENSITIVITY = 0.9  # at which the specificity is given, for a model that was not set to one
+
+
+@dataclass(frozen=True, eq=False)
+class Analyses:
+    """What the user asked for beyond the usual scores."""
+
+    others: Mapping[OtherModel, LocalFilms] = field(default_factory=dict)  # each with the films that it shares
+    reads: Mapping[str, np.ndarray] = field(default_factory=dict)  # each reader's labels
+    by: Sequence[str] = ()
+    sensitivity: float | None = None  # at which to give the specificity
+    remarks: Sequence[str] = ()
 
 
 def write(
-    model: Model, films: LocalFilms, folder: Path, about: dict[str, str], seconds: Callable[[], float]
+    model: Model,
+    films: LocalFilms,
+    analyses: Analyses,
+    folder: Path,
+    about: dict[str, str],
+    seconds: Callable[[], float],
 ) -> list[str]:
     """Predict, score, and write the report and `share/`. Returns the summary."""
     cohort, manifest, preprocessing = films.cohort, model.manifest, model.manifest.preprocessing
@@ -34,14 +52,25 @@ def write(
     result = predict_test_films(
         cohort, rows, "test", preprocessing, scorer_of(model, cohort), model.calibration, extras
     )
+    held = result.held_out(cohort)
 
     left_out = scoring.left_out_of(cohort, None, result)
-    metrics = scoring.measure(cohort, result, left_out, scoring.networks_of(cohort, model.network, preprocessing))
+    networks = scoring.networks_of(cohort, model.network, preprocessing)
+    metrics = scoring.measure(cohort, result, left_out, networks, by=analyses.by, sensitivity=analyses.sensitivity)
     reasons = Counter(item.reason for item in cohort.dataset.skipped)
     metrics["seen_in_training"] = {"images": reasons[SAME_IMAGE], "other_images_of_patients": reasons[SAME_PATIENT]}
     metrics["held_up"] = held_up(metrics, manifest.results)
-    asked = manifest.decisions[0].sensitivity or USUAL_SENSITIVITY
-    metrics["specificity_at_sensitivity"] = specificity_at_sensitivity(result.held_out(cohort), asked)
+    if analyses.others:
+        metrics["against"] = {
+            other.name: other.differences(cohort, held, shared) for other, shared in analyses.others.items()
+        }
+    if analyses.reads:
+        metrics["readers"] = against_readers(held, analyses.reads)
+    ungrouped = [
+        f"There are no scores by {column}, which does not give two groups of {FEWEST_PATIENTS} patients."
+        for column in analyses.by
+        if column not in metrics["subgroups"]
+    ]
 
     report = scoring.report_of(
         cohort,
@@ -57,13 +86,12 @@ def write(
         uses=[],
         methods=methods.of_evaluation(manifest, len(cohort), films.known_to_be_new, cohort.dataset.patients_known),
         remarks=films.remarks,
+        private_remarks=[*analyses.remarks, *ungrouped],
+        asked_by=analyses.by,
         simulated=manifest.simulated or is_demo(cohort.dataset),
+        model_id=manifest.identity(model.checksums),
         seconds=seconds(),
     )
     scoring.write_results(folder, cohort, result, report)
     write_share(folder / "share", report, methods.saved_model_in_words(manifest))
     return [*summary(report), "The folder share/ holds totals and plots only, and is safe to send back."]
-
-
-def scorer_of(model: Model, cohort: Cohort) -> NetworkScorer:
-    return NetworkScorer(model.network, lambda rows: cohort.inputs(model.manifest.preprocessing, rows))

@@ -12,9 +12,11 @@ from hilum.evaluation.decision import Decision
 from hilum.evaluation.held_out import HeldOut
 from hilum.evaluation.resaving import RESAVINGS
 from hilum.evaluation.task import UNKNOWN
+from hilum.model import Model
 from hilum.model.decide import Calibration, Predictions
 from hilum.pipeline.cohort import Cohort
 from hilum.pipeline.stability import labels_changed
+from hilum.training.scorers import NetworkScorer
 from hilum.training.trainer import Scorer
 
 MISTAKES = 8  # shown in the report
@@ -113,6 +115,10 @@ def predict_test_films(
         changed=changed,
         decisions=[list(calibration.decisions)],
     )
+
+
+def scorer_of(model: Model, cohort: Cohort) -> NetworkScorer:
+    return NetworkScorer(model.network, lambda rows: cohort.inputs(model.manifest.preprocessing, rows))
 
 
 def worst_mistakes(cohort: Cohort, rows: np.ndarray, found: Predictions | FoldResult) -> list[tuple[int, int]]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from hilum.anatomy.view import ViewCheck
 from hilum.data import Dataset, label_key
 from hilum.errors import HilumError
 from hilum.model import Model
@@ -54,8 +55,27 @@ def for_adapting(model: Model, options: DataOptions, view_check: bool | None, ne
     return LocalFilms(_examined(model, dataset, view_check), seen.complete and not seen.held_back.any(), remarks)
 
 
-def _read_as_the_model_would(model: Model, options: DataOptions) -> Dataset:
-    side = model.manifest.preprocessing.read_size
+def new_to_both(
+    films: LocalFilms, model: Model, other: Model, options: DataOptions, view_check: bool | None, new_patients: bool
+) -> LocalFilms:
+    """Those of `model`'s films that `other` has not seen and does not refuse, prepared for it, with their labels."""
+    dataset, side = films.cohort.dataset, other.manifest.preprocessing.read_size
+    if side != model.manifest.preprocessing.read_size:
+        scored = dataset.table["file"]
+        dataset = _read_as_the_model_would(model, options, side)
+        dataset = dataset.without(~dataset.table["file"].isin(scored), "not scored")
+    seen = training_record.overlap(other, dataset, new_patients)
+    dataset = dataset.without(seen.same_image | seen.same_patient, SAME_PATIENT)
+    return LocalFilms(examine(dataset, model.task, other.lungs, _view_check(other, view_check)), seen.complete, [])
+
+
+def _view_check(model: Model, wanted: bool | None) -> ViewCheck | None:
+    checking = model.manifest.view_check if wanted is None else wanted
+    return model.view if checking else None
+
+
+def _read_as_the_model_would(model: Model, options: DataOptions, side: int | None = None) -> Dataset:
+    side = side or model.manifest.preprocessing.read_size
     if model.task.findings:
         options = replace(options, classes=None, findings=options.findings or options.classes or "all")
         dataset = _in_findings(read(options, side, min_classes=1, allow_absent=True), model)
@@ -104,8 +124,7 @@ def _without(dataset: Dataset, rows: np.ndarray, seen: training_record.Overlap) 
 
 
 def _examined(model: Model, dataset: Dataset, view_check: bool | None) -> Cohort:
-    checking = model.manifest.view_check if view_check is None else view_check
-    cohort = examine(dataset, model.task, model.lungs, model.view if checking else None)
+    cohort = examine(dataset, model.task, model.lungs, _view_check(model, view_check))
     if not len(cohort):
         reasons = Counter(item.reason for item in cohort.dataset.skipped if item.kind != "ignored")
         raise HilumError(f"No image is left to score (chiefly: {reasons.most_common(1)[0][0]}); give other data.")

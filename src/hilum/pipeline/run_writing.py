@@ -48,6 +48,8 @@ def write(run: TrainedRun, folder: Path, data_name: str, seconds: float) -> list
         cross_validated=splits.cross_validated,
         by_site=plan.folds == "site",
         uses=_uses(run),
+        parts=_parts(run),
+        uses_torch=not plan.uses_encoder or bool(model.balance.gan_histories),
         methods=methods.paragraph(plan, facts, model.calibration.decisions),
         remarks=remarks,
         departures=methods.departures(plan, facts),
@@ -114,6 +116,13 @@ def _uses(run: TrainedRun) -> list[tuple[str, int]]:
         "Used for calibration": calibration,
     }
     return [*((use, -count) for use, count in uses.items() if count), ("Scored", scored)]
+
+
+def _parts(run: TrainedRun) -> dict[str, np.ndarray]:
+    """The rows of each column of Table 1."""
+    tested = run.experiment.result.rows
+    rest = np.setdiff1d(np.arange(len(run.cohort)), [*tested, *run.experiment.unread])
+    return {"fitted": rest, "scored": tested}
 
 
 def _write_split(folder: Path, run: TrainedRun) -> None:

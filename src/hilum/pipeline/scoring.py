@@ -1,7 +1,7 @@
 """From held-out predictions to metrics.json, predictions.csv and the report."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,20 +11,25 @@ from hilum.anatomy.region import Preprocessing, crop, lung_box, portrait
 from hilum.data import Skipped, SplitPlan, label_key
 from hilum.data.pretraining import is_shipped, seen_in_pretraining
 from hilum.evaluation.audit import audit
+from hilum.evaluation.curves import score_curves
 from hilum.evaluation.groups import within_groups
 from hilum.evaluation.metrics import brief_score, score
 from hilum.evaluation.resaving import RESAVINGS
-from hilum.files import csv_text, write_json, write_text
+from hilum.evaluation.transfer import specificity_at_sensitivity
+from hilum.files import csv_text, write_text
 from hilum.model.decide import share_inside
 from hilum.model.manifest import checksum
 from hilum.model.network import EncoderNetwork, Network
 from hilum.pipeline.cohort import Cohort
+from hilum.pipeline.description import describe
 from hilum.pipeline.fold_result import FoldResult, worst_mistakes
 from hilum.report.content import CurvePoint, Heat, LearningCurves, LeftOut, Mistake, RunReport
 from hilum.report.run import write_report
+from hilum.report.totals import write_totals
 
 PICTURE = 256  # pixels
 REASONS_SHOWN = 6
+USUAL_SENSITIVITY = 0.9  # at which the specificity is given, for a model that was not set to one
 HEADLINE = ("auc", "sensitivity", "specificity", "accuracy", "balanced_accuracy", "images", "patients")
 
 
@@ -35,28 +40,38 @@ def measure(
     networks: Mapping[str, Path],
     seed: int = 0,
     sites_held_out: Mapping[str, FoldResult] | None = None,
+    by: Sequence[str] = (),
+    sensitivity: float | None = None,
 ) -> dict[str, Any]:
-    """The content of metrics.json."""
+    """The content of metrics.json. `by` names further columns to score by, and `sensitivity` a ROC point."""
     held, signatures = result.held_out(cohort), cohort.dataset.signatures[result.rows]
-    checksums = {role: checksum(path) for role, path in networks.items()}
+    columns = {name: cohort.dataset.column(name)[result.rows] for name in by}
+    sensitivity = sensitivity or result.decisions[0][0].sensitivity or USUAL_SENSITIVITY
     metrics = {
         **score(held, left_out=left_out.counts, share_tested=left_out.share_tested, seed=seed),
-        **within_groups(cohort.dataset.table.iloc[result.rows], held, seed=seed),
+        "specificity_at_sensitivity": specificity_at_sensitivity(held, sensitivity),
+        **within_groups(cohort.dataset.table.iloc[result.rows], held, seed=seed, by=columns),
         "skipped": _by_name(cohort, [item for item in cohort.dataset.skipped if item.kind != "ignored"]),
         "audit": audit(cohort.for_audit(), seed=seed),
         "stability": dict(zip(RESAVINGS, result.changed.mean(0).tolist(), strict=True)),
         "stability_images": len(result.changed),
-        "seen_by_shipped_networks": {
-            role: int(seen_in_pretraining(known_as, signatures).sum())
-            for role, known_as in checksums.items()
-            if is_shipped(known_as)
-        },
+        "seen_by_shipped_networks": seen_by_shipped(networks, signatures),
     }
     if sites_held_out:
         metrics["sites_held_out"] = {
             site: brief_score(own.held_out(cohort), seed) for site, own in sites_held_out.items()
         }
     return metrics
+
+
+def seen_by_shipped(networks: Mapping[str, Path], signatures: np.ndarray) -> dict[str, int]:
+    """For each of the networks that ships with Hilum, how many of these films it was trained on."""
+    checksums = {role: checksum(path) for role, path in networks.items()}
+    return {
+        role: int(seen_in_pretraining(known_as, signatures).sum())
+        for role, known_as in checksums.items()
+        if is_shipped(known_as)
+    }
 
 
 def left_out_of(cohort: Cohort, splits: SplitPlan | None, result: FoldResult) -> LeftOut:
@@ -93,17 +108,21 @@ def report_of(
     *,
     explains: str,
     uses: list[tuple[str, int]],
+    parts: Mapping[str, np.ndarray] | None = None,
+    uses_torch: bool = False,
     **rest: Any,
 ) -> RunReport:
-    """`uses` says what became of the usable films; the `rest` are fields of the report."""
-    dataset = cohort.dataset
+    """`uses` says what became of the usable films, and `parts` which rows those are. The `rest` are report fields."""
+    dataset, held = cohort.dataset, result.held_out(cohort)
     notes = [note for note in dataset.notes if note not in (dataset.grouping, *rest.get("remarks", ()))]
     if preprocessing.needs_lungs and not cohort.outlined.all():
         failed = Counter(dataset.table["label"][~cohort.outlined]).most_common(REASONS_SHOWN)
         each = ", ".join(f"{number} {label}" for label, number in failed)
         notes.append(f"Where the lungs could not be outlined ({each}), a standard crop was used, and marked uncertain.")
     return RunReport(
-        held_out=result.held_out(cohort),
+        held_out=held,
+        score_curves=score_curves(held),
+        cohort=describe(cohort, uses, parts or {"scored": result.rows}, uses_torch),
         region=preprocessing.region,
         patients_known=dataset.patients_known,
         grouping=dataset.grouping,
@@ -152,7 +171,7 @@ def headline(report: RunReport) -> dict[str, Any]:
 
 def write_results(folder: Path, cohort: Cohort, result: FoldResult, report: RunReport) -> None:
     write_text(folder / "predictions.csv", _predictions_csv(cohort, result))
-    write_json(folder / "metrics.json", report.metrics)
+    write_totals(folder, report)
     write_report(folder, report)
 
 
@@ -195,6 +214,7 @@ def _mistakes(cohort: Cohort, result: FoldResult, preprocessing: Preprocessing) 
                 probability=float(probabilities[question][place, label]),
                 uncertain=bool(result.uncertain[place, question]),
                 patient=cohort.dataset.table["patient"][row],
+                file=cohort.dataset.table["file"][row],
             )
         )
     return mistakes

@@ -51,6 +51,7 @@ class Mistake:
     probability: float  # of what was predicted
     uncertain: bool
     patient: str  # pseudonym
+    file: str
 
 
 @dataclass(frozen=True)
@@ -100,6 +101,10 @@ class RunReport:
     about: Mapping[str, str]  # names the data and the model; may hold paths
     metrics: Mapping[str, Any]  # the content of metrics.json
     held_out: HeldOut
+    score_curves: Mapping[str, Any]  # the content of curves.json
+    cohort: Mapping[str, Any] = field(default_factory=dict)  # who was used and who was left out, in totals
+    model_id: str = ""  # of a saved model that was evaluated
+    asked_by: Sequence[str] = ()  # the columns that --by named
     decisions: Sequence[Decision]  # the saved model's
     region: str  # whole, lungs or no-lungs
     left_out: LeftOut = LeftOut()
@@ -112,6 +117,7 @@ class RunReport:
     skipped: Sequence["Skipped"] = ()
     methods: str = ""  # a paragraph
     remarks: Sequence[str] = ()  # sentences for the summary
+    private_remarks: Sequence[str] = ()  # the same, but they may quote a sheet, so share/ leaves them out
     notes: Sequence[str] = ()  # sentences on the data, for the page alone
     departures: Sequence[str] = ()  # sentences on how the run differs from its paper
     simulated: bool = False

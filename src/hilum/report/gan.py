@@ -5,6 +5,7 @@ from pathlib import Path
 
 from hilum.report import plots
 from hilum.report.content import GanReport
+from hilum.report.drawing import Plot
 from hilum.report.page import write_page
 
 
@@ -13,7 +14,7 @@ def write_gan_report(folder: Path, report: GanReport, about: Mapping[str, str]) 
     return write_page(folder, "gan.html", gan_figures(report), about, gan=report)
 
 
-def gan_figures(report: GanReport) -> dict[str, str]:
+def gan_figures(report: GanReport) -> dict[str, Plot]:
     return {"gan-losses": plots.gan_losses(report.losses)} if len(report.losses) else {}
 
 

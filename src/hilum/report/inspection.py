@@ -10,7 +10,8 @@ from PIL import Image
 
 from hilum.files import replacing
 from hilum.report.audit import audit_figures
-from hilum.report.page import by_reason, write_page
+from hilum.report.left_out import write_left_out
+from hilum.report.page import write_page
 from hilum.report.pictures import sheet
 
 COLUMNS = 8
@@ -40,6 +41,8 @@ def write_inspection(
         audit_figures(summary.get("audit")),
         about,
         summary=summary,
-        skipped=by_reason((item["file"], item["reason"], item.get("label")) for item in summary["skipped"]),
+        skipped=write_left_out(
+            folder, ((item["file"], item["reason"], item.get("label", "")) for item in summary["skipped"])
+        ),
         sheets=pictures,
     )

@@ -8,7 +8,7 @@ from hilum import recipes
 from hilum.evaluation.decision import Decision
 from hilum.evaluation.task import Task
 from hilum.model.manifest import Manifest
-from hilum.nets.registry import ENCODER, is_pretrained
+from hilum.nets.registry import ENCODER, RANDOM, is_pretrained
 from hilum.recipes.schema import Recipe
 from hilum.report.calibration_wording import labelling_rule
 from hilum.report.wording import REGIONS, interval_unit, listing
@@ -16,6 +16,7 @@ from hilum.training.history import History
 
 # Keys that a paper does not set, or whose change has a sentence of its own.
 NO_DEPARTURE = {"time", "seed", "masks", "lung_model", "view_model", "fit.head_first", "fit.fixed_norm", "gan.most"}
+OWN_FILES = {"weights", "gan.start"}  # their values may be paths
 MASKS = {"none": "", "chest": ", with all outside their convex hull blanked", "lungs": ", with all else blanked"}
 NORMALISATIONS = {
     "standard": "standardised within the region shown",
@@ -144,6 +145,15 @@ def of_adaptation(manifest: Manifest, images: int, head_moved: bool, patients_kn
     )
 
 
+def of_comparison(varied: str, seed: int, images: int, patients_known: bool) -> str:
+    return (
+        f"We used Hilum {version('hilum')} (seed {seed}) to compare values of {varied}. Each arm ran the whole "
+        f"procedure of training and calibration, and all were scored on the same {images:,} held-out images. "
+        "The reference is the arm with the best balanced accuracy, among those without a GAN if there is one. "
+        f"Each difference from it is paired, and is not corrected for the number of arms. {_intervals(patients_known)}"
+    )
+
+
 def remarks(plan: Recipe, facts: TrainingFacts) -> list[str]:
     """For the summary."""
     found = []
@@ -193,7 +203,7 @@ def departures(plan: Recipe, facts: TrainingFacts) -> list[str]:
     if plan.name in recipes.names():
         ours = plan.flat()
         changed = [
-            f"{key} is {ours[key]}, not {published}"
+            f"{key} is {_without_path(key, ours[key])}, not {'as published' if key in OWN_FILES else published}"
             for key, published in recipes.load(plan.name).flat().items()
             if ours[key] != published and key not in NO_DEPARTURE
         ]
@@ -215,6 +225,11 @@ def departures(plan: Recipe, facts: TrainingFacts) -> list[str]:
             "Hilum's own view check was used; a sheet with frontal and lateral views trains the published one."
         )
     return notes
+
+
+def _without_path(key: str, value: object) -> object:
+    """These sentences go into a manuscript."""
+    return "the user's own" if key in OWN_FILES and value not in (RANDOM, "", "shipped") else value
 
 
 def _balancing(plan: Recipe, facts: TrainingFacts) -> list[str]:

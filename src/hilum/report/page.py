@@ -4,8 +4,7 @@ import base64
 import io
 import operator
 import re
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from datetime import date
 from importlib.metadata import version
 from pathlib import Path
@@ -18,31 +17,31 @@ from PIL import Image
 
 from hilum.clock import spoken
 from hilum.files import write_text
-from hilum.report import audit_wording, calibration_wording, summary, transfer_wording, wording
+from hilum.report import (
+    audit_wording,
+    calibration_wording,
+    difference_wording,
+    summary,
+    tables,
+    transfer_wording,
+    wording,
+)
+from hilum.report.drawing import Plot
 from hilum.words import count
 
 
 def write_page(
-    folder: Path, template: str, figures: Mapping[str, str], about: Mapping[str, str], **content: Any
+    folder: Path, template: str, figures: Mapping[str, Plot], about: Mapping[str, str], **content: Any
 ) -> Path:
     """Write report.html, and each figure's SVG under figures/ as well. `about` names the data and the model."""
     about = {**about, "Made": f"{date.today().isoformat()}, with Hilum {version('hilum')}"}
-    for name, svg in figures.items():
+    drawn = {name: figure.svg() for name, figure in figures.items()}
+    for name, svg in drawn.items():
         write_text(folder / "figures" / f"{name}.svg", svg)
-    inline = {name: _inline(name, svg) for name, svg in figures.items()}
+    inline = {name: _inline(name, svg) for name, svg in drawn.items()}
     path = folder / "report.html"
     write_text(path, _TEMPLATES.get_template(template).render(figures=inline, about=about, **content))
     return path
-
-
-def by_reason(skipped: Iterable[tuple[str, str, str | None]]) -> list[dict[str, Any]]:
-    """Group (file, reason, label) by reason, commonest first."""
-    files, labels = defaultdict(list), defaultdict[str, Counter[str]](Counter)
-    for file, reason, label in skipped:
-        files[reason].append(file)
-        labels[reason].update([label] if label else [])
-    reasons = sorted(files, key=lambda reason: -len(files[reason]))
-    return [{"reason": reason, "files": files[reason], "labels": labels[reason]} for reason in reasons]
 
 
 def _inline(name: str, svg: str) -> Markup:
@@ -73,7 +72,9 @@ _TEMPLATES.globals.update(
     wording=wording,
     audit_wording=audit_wording,
     calibration_wording=calibration_wording,
+    difference_wording=difference_wording,
     summary_wording=summary,
+    tables=tables,
     transfer_wording=transfer_wording,
 )
 _TEMPLATES.filters.update(

@@ -5,11 +5,13 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from hilum.report import plots
+from hilum.report import curve_plots, plots
 from hilum.report.audit import audit_figures
 from hilum.report.content import LearningCurves, Mistake, RunReport
+from hilum.report.drawing import Plot
 from hilum.report.gan import gan_figures
-from hilum.report.page import by_reason, write_page
+from hilum.report.left_out import write_left_out
+from hilum.report.page import write_page
 from hilum.report.pictures import overlay
 
 PICTURE_SIDE = 320
@@ -31,34 +33,35 @@ def write_report(folder: Path, report: RunReport, shareable: bool = False) -> Pa
         run=report,
         metrics=report.metrics,
         shareable=shareable,
-        skipped=by_reason((item.file, item.reason, item.label) for item in report.skipped),
+        skipped=write_left_out(folder, ((item.file, item.reason, item.label) for item in report.skipped)),
         mistakes=[(mistake, *_pictures(mistake)) for mistake in report.mistakes],
     )
 
 
-def _score_figures(report: RunReport) -> dict[str, str]:
-    held, metrics = report.held_out, report.metrics
+def _score_figures(report: RunReport) -> dict[str, Plot]:
+    held, metrics, curves = report.held_out, report.metrics, report.score_curves
     if not metrics["images"]:
         return {}
     figures = {
-        "reliability": plots.reliability(held),
+        "reliability": curve_plots.reliability(curves, metrics),
         "error-against-answered": plots.error_against_answered(held, metrics),
     }
     if not metrics["findings"]:
         figures["confusion"] = plots.confusion(np.array(metrics["confusion"]), report.classes)
     if metrics["auc"]["value"] is None:
         return figures
-    figures["roc"] = plots.roc(held, metrics)
+    figures["roc"] = curve_plots.roc(curves, metrics)
+    figures["decision-curve"] = curve_plots.decision_curve(curves)
     if metrics["findings"]:
         aucs = {name: own["auc"] for name, own in metrics["per_class"].items() if own["auc"]["value"] is not None}
         rows = [plots.Row(name, auc) for name, auc in aucs.items()]
         figures["findings"] = plots.forest(rows, "AUC", "decimal", {0.5: "chance", 1: "perfect"})
     else:
-        figures["precision-recall"] = plots.precision_recall(held, metrics)
+        figures["precision-recall"] = curve_plots.precision_recall(curves, metrics)
     return figures
 
 
-def _learning_figures(curves: LearningCurves) -> dict[str, str]:
+def _learning_figures(curves: LearningCurves) -> dict[str, Plot]:
     wanted = {
         "learning-loss": ({"training_loss": "Training", "validation_loss": "Validation"}, "Loss"),
         "learning-auc": ({"validation_auc": "Validation"}, "Validation AUC"),

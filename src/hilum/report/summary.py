@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from hilum.report import transfer_wording
+from hilum.evaluation.metrics import TO_HALVE
+from hilum.report import difference_wording, transfer_wording
 from hilum.report.audit_wording import audit_sentences
 from hilum.report.calibration_wording import sensitivity_shortfall
 from hilum.report.content import RunReport
@@ -31,7 +32,8 @@ def summary(report: RunReport) -> list[str]:
         sentences += transfer_wording.sentences(report.metrics)
     if opens_with_audit(report):
         sentences += audit_sentences(report.metrics["audit"], report.region, for_training=report.kind == "train")
-    return [*sentences, *score_sentences(report), *cautions(report)]
+    asked_for = difference_wording.headlines(report.metrics, report.asked_by)
+    return [*sentences, *score_sentences(report), *cautions(report), *asked_for]
 
 
 def opens_with_audit(report: RunReport) -> bool:
@@ -52,8 +54,8 @@ def score_sentences(report: RunReport) -> list[str]:
     if rarest and report.kind == "adapt":
         patients = each[rarest]["patients"]
         sentences.append(
-            f"That rests on {count(patients, 'patient')} of {rarest}. About {3 * patients:,} more of them, with the "
-            "others in proportion, would halve the intervals."
+            f"That rests on {count(patients, 'patient')} of {rarest}. About {TO_HALVE * patients:,} more of them, "
+            "with the others in proportion, would halve the intervals."
         )
     elif rarest and each[rarest]["patients"] < FEW_PATIENTS:
         sentences.append(f"With only {count(each[rarest]['patients'], 'patient')} of {rarest}, go by the intervals.")
@@ -69,14 +71,14 @@ def cautions(report: RunReport) -> list[str]:
     sentences = [report.grouping] if report.grouping else []
     if report.kind != "evaluate":
         sentences += sensitivity_shortfall(report.held_out.task, report.decisions)
-    sentences += _instability(metrics)
+    sentences += instability(metrics)
     if metrics.get("seen_by_shipped_networks", {}).get("encoder"):
         seen = metrics["seen_by_shipped_networks"]["encoder"]
         sentences.append(
             f"Hilum's chest encoder was pretrained on {seen:,} of the {count(metrics['images'], 'film')} scored, "
             "so new films may do somewhat worse."
         )
-    return [*sentences, *report.remarks]
+    return [*sentences, *report.remarks, *report.private_remarks]
 
 
 def seen_by_shipped_networks(metrics: Mapping[str, Any]) -> str:
@@ -182,7 +184,7 @@ def _sites_held_out(report: RunReport) -> list[str]:
     return [f"Trained on the other sites only, it does worst at {worst}, with {listing(figures)}."]
 
 
-def _instability(metrics: Mapping[str, Any]) -> list[str]:
+def instability(metrics: Mapping[str, Any]) -> list[str]:
     changed = metrics.get("stability", {})
     worst = max(changed, key=changed.__getitem__, default=None)
     if worst is None or changed[worst] <= UNSTABLE_SHARE:

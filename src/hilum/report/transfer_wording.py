@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from hilum.report.wording import estimate, percent, stated
+from hilum.report.wording import estimate, stated
 
 # Verdict → its title, and the colour of its box, by the audit's names for red, amber and green.
 VERDICTS = {
@@ -17,19 +17,29 @@ VERDICTS = {
 ADVICE = {
     "held": "",
     "threshold": "The command hilum adapt sets a new threshold from about 20 labelled local films of each kind.",
-    "ranking": "A new threshold cannot undo that. The command hilum adapt will move the head if local films support it; "
-    "otherwise train on both sites together.",
+    "ranking": "A new threshold cannot undo that. The command hilum adapt will move the head if local films "
+    "support it; otherwise train on both sites together.",
     "chance": "No threshold can mend that. Check that the labels mean the same here, and train on local films; "
     "hilum adapt is unlikely to be enough.",
     "labels": "With one class alone, a failed threshold cannot be told from failed ranking. Add films of the other "
     "classes; hilum adapt mends a threshold.",
-    "unclear": "More patients of each class would settle it. The command hilum adapt sets a threshold for them in any case.",
+    "unclear": "More patients of each class would settle it. The command hilum adapt sets a threshold in any case.",
 }
 
 
 def sentences(metrics: Mapping[str, Any]) -> list[str]:
     title, _ = VERDICTS[metrics["held_up"]["verdict"]]
     return [f"{title}.", *details(metrics)]
+
+
+def at_sensitivity(metrics: Mapping[str, Any]) -> list[str]:
+    best = metrics.get("specificity_at_sensitivity")
+    if not best:
+        return []
+    return [
+        f"A threshold set on these films for {100 * best['sensitivity']:g} % sensitivity would give "
+        f"a {'mean ' if metrics['findings'] else ''}specificity of {stated(best)}."
+    ]
 
 
 def details(metrics: Mapping[str, Any]) -> list[str]:
@@ -45,11 +55,7 @@ def details(metrics: Mapping[str, Any]) -> list[str]:
             figures.append(f"{name} {here} against {home}")
     if figures:
         found.append(f"Here against at home: {', '.join(figures)}.")
-    if best := metrics.get("specificity_at_sensitivity"):
-        found.append(
-            f"A threshold set on these films for {percent(best['sensitivity'], 0)} sensitivity would give "
-            f"a {'mean ' if metrics['findings'] else ''}specificity of {stated(best)}."
-        )
+    found += at_sensitivity(metrics)
     if ADVICE[held_up["verdict"]]:
         found.append(ADVICE[held_up["verdict"]])
     if held_up["training_audit"] == "shortcut":

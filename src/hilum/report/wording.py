@@ -13,12 +13,13 @@ def percent(share: float | None, digits: int = 1) -> str:
 
 
 def estimate(score: Mapping[str, Any], unit: str = "percent") -> tuple[str, str]:
-    """A score's value and its interval as text. `unit` is percent, decimal, points or change."""
+    """A score's value and its interval as text. `unit` is percent, decimal, number, points or change."""
     if score["value"] is None:
         return "–", ""
     scale, form, suffix = {
         "percent": (100, ".1f", " %"),
         "decimal": (1, ".3f", ""),
+        "number": (1, ".2f", ""),
         "points": (100, "+.1f", ""),
         "change": (1, "+.3f", ""),
     }[unit]
@@ -30,6 +31,14 @@ def stated(score: Mapping[str, Any], unit: str = "percent") -> str:
     """The value, with its interval in brackets."""
     value, span = estimate(score, unit)
     return f"{value} ({span})" if span else value
+
+
+def p_value(p: float | None) -> str:
+    if p is None:
+        return "–"
+    if p < 0.001:
+        return "< 0.001"
+    return f"{p:.3f}" if p < 0.1 else f"{p:.2f}"
 
 
 def listing(items: Sequence[str], most: int = 4) -> str:

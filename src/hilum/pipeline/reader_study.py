@@ -1,0 +1,120 @@
+"""`evaluate --readers`: human readers' answers, put in the model's terms."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from hilum.data import label_key
+from hilum.data.classes import choose_classes, labels_named
+from hilum.data.columns import check_roles
+from hilum.data.finding_columns import Mark, mark_of
+from hilum.data.findings import choose_findings
+from hilum.data.labels import findings_in, is_no_finding
+from hilum.data.listing import Candidate, Listing, some
+from hilum.data.options import Options
+from hilum.data.reads import ReadersSheet
+from hilum.data.sources import Data
+from hilum.errors import HilumError
+from hilum.evaluation.task import UNKNOWN, Task
+from hilum.options import DataOptions
+from hilum.pipeline.cohort import Cohort
+from hilum.words import count
+
+
+class ReaderStudy:
+    """A reader may use the model's own names, or those of the data, which --classes or --findings then translates."""
+
+    def __init__(self, source: Data, task: Task, data: DataOptions) -> None:
+        self.task, self._spec = task, data.findings or data.classes
+        self._index = {label_key(name): index for index, name in enumerate(task.names)}
+        named = frozenset(self._index) | labels_named(self._spec)
+        options = Options(check_roles(data.columns or {}), named=named, has_findings=task.findings)
+        self._readers = ReadersSheet(source, options, lambda text: label_key(text) in named)
+
+    def labels(self, cohort: Cohort) -> tuple[dict[str, np.ndarray], list[str]]:
+        """Each reader's labels for the cohort's films, shaped as the model's, and remarks on what was not used."""
+        row_of = {file: row for row, file in enumerate(cohort.dataset.table["file"])}
+        by_reader = self._readers.by_reader(cohort.dataset.listed)
+        reads = [(reader, read) for reader, own in by_reader.items() for read in own]
+        translate = self._as_findings if self.task.findings else self._as_classes
+        answers = translate([read for _, read in reads])
+
+        labels = {reader: np.full_like(cohort.targets, UNKNOWN) for reader in by_reader}
+        not_understood = Counter[str]()
+        for (reader, read), answer in zip(reads, answers, strict=True):
+            if read.entry.name in row_of:
+                labels[reader][row_of[read.entry.name]] = answer
+                if (answer == UNKNOWN).all():
+                    not_understood[read.label or "uncertain"] += 1
+
+        name = self._readers.sheet.name
+        labels = {reader: own for reader, own in labels.items() if (own != UNKNOWN)[cohort.targets != UNKNOWN].any()}
+        if not labels and not_understood:
+            raise HilumError(
+                f"The model knows {some(self.task.names)}, and {name} has {some(not_understood)}; "
+                f"use the model's names, or match them up with --{'findings' if self.task.findings else 'classes'}."
+            )
+        if not labels:
+            raise HilumError(f"{name} has no answer for any film that is left to score; give reads of new films.")
+        if not_understood:
+            reads_lost = count(not_understood.total(), "read")
+            return labels, [
+                f"Left out as giving no one answer in the model's terms: {reads_lost} ({some(not_understood)})."
+            ]
+        return labels, []
+
+    def _as_findings(self, reads: Sequence[Candidate]) -> np.ndarray:
+        """As in a label sheet, a finding that the sheet never mentions is unknown, and not absent."""
+        marks = [mark_of(read.label) for read in reads]
+        if len(self.task.names) == 1 and not self._readers.sheet.finding_columns and all(marks):
+            return np.array([[_yes_or_no(mark, 1, 0)] for mark in marks], int)
+
+        listing = Listing(candidates=list(reads), finding_columns={0: self._readers.sheet.finding_columns})
+        renamed = choose_findings(listing, self._spec or "all", allow_absent=True)
+        columns = set(map(label_key, self._readers.sheet.finding_columns))
+        answers = np.full((len(reads), len(self.task.names)), UNKNOWN)
+        for index, name in enumerate(self.task.names):
+            keys = {label_key(name)}
+            for new_name, old_keys in zip(renamed.names, renamed.keys, strict=True):
+                if label_key(new_name) == label_key(name):
+                    keys |= old_keys
+            present = np.array([not keys.isdisjoint(map(label_key, findings_in(read.label))) for read in reads], bool)
+            unsure = np.array([not keys.isdisjoint(map(label_key, read.uncertain)) for read in reads], bool)
+            if present.any() or keys & columns:
+                answers[:, index] = np.where(unsure & ~present, UNKNOWN, present)
+        return answers
+
+    def _as_classes(self, reads: Sequence[Candidate]) -> np.ndarray:
+        choice = choose_classes([], self._spec, allow_absent=True)
+
+        def classes_in(label: str) -> set[int]:
+            for names in ([label], findings_in(label), [choice.pick(label)[0]]):
+                if found := {self._index[key] for key in map(label_key, names) if key in self._index}:
+                    return found
+            return set()
+
+        positive = self.task.positive if len(self.task.names) == 2 else None
+        has_own_column = any(positive in classes_in(column) for column in self._readers.sheet.finding_columns)
+        answers = []
+        for read in reads:
+            found = classes_in(read.label)
+            if positive is not None and positive in found:
+                answers.append(positive)
+            elif any(positive in classes_in(name) for name in read.uncertain):
+                answers.append(UNKNOWN)
+            elif len(found) == 1:
+                answers.append(found.pop())
+            elif positive is None:
+                answers.append(UNKNOWN)
+            elif has_own_column or is_no_finding(read.label):
+                answers.append(1 - positive)
+            else:
+                answers.append(_yes_or_no(mark_of(read.label), positive, 1 - positive))
+        return np.array(answers, int)[:, None]
+
+
+def _yes_or_no(mark: Mark | None, yes: int, no: int) -> int:
+    if mark is Mark.PRESENT:
+        return yes
+    return no if mark is Mark.ABSENT else UNKNOWN
