@@ -13,7 +13,7 @@ folder.mkdir()  # a released format's fixture is never rebuilt
 os.chdir(folder)
 write_simulated(Path("data"), 16, 16)
 hilum.train("data", "run", folds=2)
-for name in ("model", "recipe.toml", "seen.npz", "held-back.npz", "run.json"):
+for name in ("model", "recipe.toml", "seen.npz", "run.json"):
     shutil.move(Path("run") / name, name)
 write_simulated(Path("films"), 2, 2, seed=1)
 for film in Path("data").glob("*/*-0000.png"):

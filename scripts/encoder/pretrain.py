@@ -110,10 +110,13 @@ def trained_encoder(checkpoint: Path) -> Encoder:
 
 
 def _losses(encoder: Encoder, forward: nn.Module, batch: dict[str, Tensor], paired: bool) -> dict[str, Tensor]:
-    stages, merged = forward(batch["inputs"] / 255)
+    # Only native bf16 is used, since emulated bf16 is slower than fp32.
+    with torch.autocast("cpu", torch.bfloat16, enabled=torch.cpu._is_avx512_bf16_supported()):
+        stages, merged = forward(batch["inputs"] / 255)
+    merged = merged.float()
     maps = encoder.findings(merged)  # (n, findings, GRID, GRID)
     logits = pooled_logits(maps)
-    facts = encoder.facts(stages[-1].mean((2, 3)))
+    facts = encoder.facts(stages[-1].float().mean((2, 3)))
     losses = {
         "findings": _cross_entropy(logits + batch["usual_logits"], batch["labels"]),
         "places": _misplacement(maps, batch["places"]),

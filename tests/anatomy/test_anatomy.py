@@ -54,12 +54,12 @@ def test_corners_reach_neither_the_classifier_nor_the_report(chests):
     masks, marked = LungFinder().masks(chests), chests.copy()
     for film in marked:
         cv2.putText(film, "AB", (2, 20), 0, 0.6, 255, 2)
-    plain, changed = (Preprocessing(64, 256, "lungs", True, "chest", 0).frame(x, masks) for x in (chests, marked))
+    plain, changed = (Preprocessing(64, 256, "lungs", True, "chest", 0).apply(x, masks) for x in (chests, marked))
     assert (plain[:, 0] == changed[:, 0])[plain[:, 2] > 0].all()
     assert (portrait(chests[0], masks[0], 64) == portrait(marked[0], masks[0], 64)).all()
 
 
 def test_no_lungs_hides_them(chests):
     masks = LungFinder().masks(chests)
-    shown = Preprocessing(128, 256, "no-lungs", True, "none", 0).frame(chests, masks)[:, 2]
+    shown = Preprocessing(128, 256, "no-lungs", True, "none", 0).apply(chests, masks)[:, 2]
     assert shown[masks == 255].max() == 0 and shown[:, 0, 0].min() == 255

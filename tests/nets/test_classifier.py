@@ -6,7 +6,8 @@ import torchvision
 from safetensors.torch import save_file
 
 from hilum import HilumError
-from hilum.model.network import OUTPUTS, Network
+from hilum.evaluation.task import Task
+from hilum.model.network import OUTPUTS, ExportedNetwork
 from hilum.nets.backbones import TORCHVISION_OPTIONS, Backbone
 from hilum.nets.classifier import Classifier, Explained, on_grid
 from hilum.recipes.schema import Recipe
@@ -34,15 +35,9 @@ def test_the_exported_heat_map_is_grad_cam(case):
     with torch.no_grad():  # random weights give vanishing features unless they are standardised
         net.head.spread.copy_(net.eval().features(images).abs().mean())
         if recipe.head == "kernel":
-            fit_head(
-                net.head,
-                net.features(torch.rand(8, 3, side, side)),
-                np.arange(8) % 2,
-                np.arange(8),
-                np.ones(8),
-                recipe.fit,
-            )
-    logits, _, heat = Network(to_onnx(Explained(net), images[:2], OUTPUTS)).run(inputs)
+            features, labels = net.features(torch.rand(8, 3, side, side)), np.arange(8)[:, None] % 2
+            fit_head(net.head, features, Task(("a", "b")), labels, np.arange(8), np.ones((8, 1)), recipe.fit)
+    logits, _, heat = ExportedNetwork(to_onnx(Explained(net), images[:2], OUTPUTS)).run(inputs, heat=True)
 
     maps = [m.detach().requires_grad_() for m in net.eval().maps(images)]
     expected = net.head(torch.cat([p.flatten(1) for p in net.pooled(maps)], 1))

@@ -11,6 +11,7 @@ from support import QUICK, as_real, rows
 
 import hilum
 from hilum import recipes
+from hilum.balancing.gan import loss_falls
 from hilum.images import read_film
 from hilum.nets.gan import Discriminator, Generator
 from hilum.recipes.schema import Gan
@@ -18,7 +19,7 @@ from hilum.stack import Stack
 from hilum.synthesis.memory import Memory
 from hilum.synthesis.simulate import simulate
 from hilum.synthesis.synthesizer import Synthesizer
-from hilum.synthesis.topup import supported, wanted
+from hilum.synthesis.topup import samples_wanted
 from hilum.synthesis.trainer import SHIPPED, load_start
 
 
@@ -112,15 +113,15 @@ def test_interrupted_sampling_leaves_no_short_class_and_can_be_given_again(gan, 
 
 
 def test_the_papers_top_up_counts():
-    assert wanted(np.array([55, 20]), recipes.load("dcgan-vgg16").gan).tolist() == [55, 90]
-    assert wanted(np.array([3616, 10192]), recipes.load("cgan-vgg16").gan).tolist() == [2585, 0]
-    assert wanted(np.array([60, 70, 70, 70]), recipes.load("gan-transfer").gan).sum() + 270 == pytest.approx(
+    assert samples_wanted(np.array([55, 20]), recipes.load("dcgan-vgg16").gan).tolist() == [55, 90]
+    assert samples_wanted(np.array([3616, 10192]), recipes.load("cgan-vgg16").gan).tolist() == [2585, 0]
+    assert samples_wanted(np.array([60, 70, 70, 70]), recipes.load("gan-transfer").gan).sum() + 270 == pytest.approx(
         8100, abs=2
     )
 
 
 def test_only_a_clear_gain_supports_the_gan():
     labels, (without, noise) = np.arange(40) % 2, np.random.default_rng(0).normal(size=(2, 40, 2))
-    assert supported(without, without + np.eye(2)[labels], labels)
-    assert not supported(without, without + noise, labels)
-    assert not supported(without + np.array([3, -3]), without, labels)
+    assert loss_falls(without, without + np.eye(2)[labels], labels)
+    assert not loss_falls(without, without + noise, labels)
+    assert not loss_falls(without + np.array([3, -3]), without, labels)

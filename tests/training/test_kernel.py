@@ -1,6 +1,7 @@
 import numpy as np
 import torch
 
+from hilum.evaluation.task import Task
 from hilum.nets.heads import KernelHead
 from hilum.recipes.schema import Fit
 from hilum.training import kernel
@@ -12,7 +13,9 @@ def test_a_head_fitted_in_blocks_solves_the_ridge_problem(monkeypatch):
     random, labels = np.random.default_rng(0), np.arange(90) % 3
     features = torch.tensor(random.normal(size=(90, 12)) + np.eye(3, 12)[labels]).float()
     head, weights = KernelHead(12, 3), random.uniform(0.5, 2, 90)
-    fit_head(head, features.clone(), labels, np.arange(90), weights, Fit(anchors=40))
+    fit_head(
+        head, features.clone(), Task(("a", "b", "c")), labels[:, None], np.arange(90), weights[:, None], Fit(anchors=40)
+    )
 
     near, among = (head.kernel(x).double().numpy() for x in (head.standard(features), head.landmarks))
     misses = head(features).numpy() - kernel.LOGIT_SCALE * (np.eye(3)[labels] - 1 / 3)

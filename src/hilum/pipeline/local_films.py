@@ -42,9 +42,7 @@ def for_adapting(model: Model, options: DataOptions, view_check: bool | None, ne
     dataset = _read_as_the_model_would(model, options)
     seen = training_record.overlap(model, dataset, new_patients)
     fitted = (seen.same_image | seen.same_patient) & ~seen.held_back
-    patients_left = dataset.table[~fitted].groupby("label")["group"].nunique().reindex(model.classes, fill_value=0)
-    too_few_left = fitted.all() if model.task.findings else patients_left.min() < FEWEST_TO_ADAPT
-    if fitted.any() and too_few_left:
+    if fitted.any() and not _enough_to_adapt(model, dataset, ~fitted):
         remark = (
             f"The model was trained on {count(int(fitted.sum()), 'film')} of these, or on their patients. Its head was "
             "left as it is, and new patients will do somewhat worse than the figures here."
@@ -52,6 +50,17 @@ def for_adapting(model: Model, options: DataOptions, view_check: bool | None, ne
         return LocalFilms(_examined(model, dataset, view_check), False, [remark], fitted_on=True)
     dataset, remarks = _without(dataset, fitted, seen)
     return LocalFilms(_examined(model, dataset, view_check), seen.complete and not seen.held_back.any(), remarks)
+
+
+def _enough_to_adapt(model: Model, dataset: Dataset, rows: np.ndarray) -> bool:
+    """Whether these rows hold enough patients of every class, or enough with and without some finding."""
+
+    def enough(chosen: np.ndarray) -> bool:
+        return bool(dataset.table["group"][rows & chosen].nunique() >= FEWEST_TO_ADAPT)
+
+    if dataset.targets is None:
+        return all(enough((dataset.table["label"] == name).to_numpy()) for name in model.classes)
+    return any(enough(truth == 1) and enough(truth == 0) for truth in dataset.targets.T)
 
 
 def _read_as_the_model_would(model: Model, options: DataOptions) -> Dataset:

@@ -59,7 +59,7 @@ def score_sentences(report: RunReport) -> list[str]:
         sentences.append(f"With only {count(each[rarest]['patients'], 'patient')} of {rarest}, go by the intervals.")
     if report.cross_validated and report.kind == "train":
         sentences.append(
-            "These scores are an estimate for the procedure: the saved model is a refit on all the images."
+            "These scores are an estimate for the procedure: the saved model is a refit, with no test images."
         )
     return sentences
 

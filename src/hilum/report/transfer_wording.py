@@ -17,13 +17,14 @@ VERDICTS = {
 ADVICE = {
     "held": "",
     "threshold": "The command hilum adapt sets a new threshold from about 20 labelled local films of each kind.",
-    "ranking": "A new threshold cannot undo that. The command hilum adapt will move the head if local films support it; "
-    "otherwise train on both sites together.",
+    "ranking": "A new threshold cannot undo that. The command hilum adapt will move the head if local films "
+    "support it; otherwise train on both sites together.",
     "chance": "No threshold can mend that. Check that the labels mean the same here, and train on local films; "
     "hilum adapt is unlikely to be enough.",
     "labels": "With one class alone, a failed threshold cannot be told from failed ranking. Add films of the other "
     "classes; hilum adapt mends a threshold.",
-    "unclear": "More patients of each class would settle it. The command hilum adapt sets a threshold for them in any case.",
+    "unclear": "More patients of each class would settle it. "
+    "The command hilum adapt sets a threshold for them in any case.",
 }
 
 
