@@ -60,6 +60,7 @@ def _train_on_one_core(rank: int, data: Path, work: Path, seconds: float) -> Non
         for name, part in parts.items():
             part.load_state_dict(saved[name])
 
+    _keep_depthwise_in_fp32(encoder)
     forward = torch.compile(encoder)
     recent: dict[str, list[float]] = defaultdict(list)
     saved_at = spent
@@ -89,6 +90,20 @@ def _train_on_one_core(rank: int, data: Path, work: Path, seconds: float) -> Non
             print(f"{spent / 60:.0f} min, {step * BATCH:,} views: {means}", flush=True)
             recent.clear()
             saved_at = spent
+
+
+class _Fp32Conv(nn.Conv2d):
+    def forward(self, inputs: Tensor) -> Tensor:
+        with torch.autocast("cpu", enabled=False):
+            return super().forward(inputs.float())
+
+
+def _keep_depthwise_in_fp32(encoder: Encoder) -> None:
+    """In bf16, the backward pass of a wide or strided depthwise convolution is up to fifteen times slower."""
+    for layer in encoder.modules():
+        is_depthwise = isinstance(layer, nn.Conv2d) and layer.groups > 1
+        if is_depthwise and layer.weight.requires_grad and (layer.kernel_size, layer.stride) != ((3, 3), (1, 1)):
+            layer.__class__ = _Fp32Conv
 
 
 @torch.no_grad()

@@ -43,6 +43,13 @@ def test_a_key_that_the_encoder_cannot_obey_brings_a_backbone_that_can(settings)
     assert all(made.flat()[key] == asked.recipe.flat()[key] for key in asked.given)
 
 
+def test_outside_the_lungs_auto_takes_another_backbone_and_no_head_that_keeps_films():
+    small, large = (plan(region="whole", films=films) for films in (300, 6000))
+    assert (small.backbone, small.head, small.net.hidden) == ("resnet18", "softmax", [])
+    assert (large.backbone, large.head, large.net.hidden) == ("resnet18", "softmax", [256])
+    assert plan(region="whole", backbone="chest").uses_encoder
+
+
 def test_a_key_that_is_set_to_its_default_stands():
     assert (plan(backbone="resnet18").fit.views, plan(backbone="resnet18", views=1).fit.views) == (2, 1)
     tuned, pinned = plan(mode="finetune", seconds=10), plan(mode="finetune", seconds=10, size=224, flip=False)

@@ -37,6 +37,8 @@ def _what_needs_torch(request: Request) -> str:
     if not uses_encoder(request):
         if recipe.backbone != "auto":
             return f"The backbone {recipe.backbone}"
+        if recipe.region != "lungs":
+            return f"region = {recipe.region}"
         return "Fine-tuning, or any change to the default network,"
     if recipe.balance != "auto" and BALANCERS[recipe.balance].needs_torch:
         return f"balance = {recipe.balance}"

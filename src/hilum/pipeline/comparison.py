@@ -25,7 +25,7 @@ from hilum.pipeline.splitting import split
 from hilum.pipeline.training_run import planned_once
 from hilum.planning.budget import Budget, weight_of_arm
 from hilum.planning.plan import Plan, preprocessing_of
-from hilum.planning.planner import Workload, uses_encoder, with_read_size
+from hilum.planning.planner import Workload, with_read_size
 from hilum.progress import log
 from hilum.recipes import Request, Settings
 from hilum.recipes.schema import Recipe
@@ -140,6 +140,12 @@ def write(outcomes: Mapping[str, Outcome], folder: Path, varied: str, data_name:
     write_json(folder / "compare.json", comparison)
 
     remarks = _identical_arms(scored)
+    backbones = sorted({outcome.arm.plan.backbone for outcome in outcomes.values()})
+    if len(backbones) > 1 and "backbone" not in varied and "recipe" not in varied:
+        remarks.append(
+            f"Each arm is what train would make, so their backbones differ too ({', '.join(backbones)}). "
+            "To hold that fixed, give --set backbone=resnet18."
+        )
     if cohort.dataset.grouping:
         remarks.append(cohort.dataset.grouping)
     notes = [*remarks, *(note for note in cohort.dataset.notes if note not in remarks)]
@@ -154,8 +160,6 @@ def write(outcomes: Mapping[str, Outcome], folder: Path, varied: str, data_name:
 def _planned(
     datasets: Mapping[int, Dataset], requests: Mapping[str, Request], positive: object, session: Session, budget: Budget
 ) -> dict[str, PlannedArm]:
-    # Where the backbone is left to `auto`, all arms get the same one, so that it is not what is being compared.
-    allow_encoder = all(uses_encoder(request) for request in requests.values() if request.recipe.backbone == "auto")
     seconds_for_each, arms = budget.left / len(requests), {}
     for number, (name, request) in enumerate(requests.items(), 1):
         recipe, dataset = request.recipe, datasets[request.recipe.image.read_size]
@@ -165,7 +169,7 @@ def _planned(
         splits = split(cohort.dataset, recipe, use_supplied_test=False)
         own_session = replace(session, seed=recipe.seed, steps=dict(request.steps), prefix=f"arm{number}-")
         workload = Workload(seconds_for_each / len(splits.folds), len(splits.folds[0].train))
-        plan = planned_once(request, workload, own_session, allow_encoder)
+        plan = planned_once(request, workload, own_session)
         arms[name] = PlannedArm(cohort.narrowed(splits.dataset), splits, plan, own_session)
     return arms
 

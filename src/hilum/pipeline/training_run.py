@@ -72,11 +72,11 @@ def train(dataset: Dataset, request: Request, positive: object, session: Session
     return TrainedRun(request, cohort, splits, plan, experiment, session.steps, budget, remarks)
 
 
-def planned_once(request: Request, workload: Workload, session: Session, allow_encoder: bool = True) -> Plan:
+def planned_once(request: Request, workload: Workload, session: Session) -> Plan:
     """A plan can depend on the machine's speed, so a resumed run must keep the one that it began with."""
     stored = session.restored("plan.json", lambda path: json.loads(path.read_bytes()))
     if stored is None:
-        made = make_plan(request, workload, session, allow_encoder)
+        made = make_plan(request, workload, session)
         stored = session.processes.once(made.model_dump)
         with session.checkpoint("plan.json") as file:
             if file:

@@ -17,6 +17,9 @@ Changes = dict[str, object]
 STAND_IN = "resnet18"  # auto's backbone where the recipe asks for what the encoder cannot do
 NO_LIMIT = 1e7  # seconds
 TUNING_AUGMENTATION: Changes = {"augment.flip": True, "augment.rotate": 10, "augment.zoom": 0.08, "augment.shift": 0.03}
+# On many whole films, these two beat ResNet18's last stages under a linear head, and take less time.
+EARLY_STAGES: Changes = {"net.depth": 4, "net.stages": 3}
+HIDDEN_LAYER: Changes = {"net.hidden": [256], "net.dropout": 0.3}
 LARGE_SET = 1500  # training films
 ENCODER_FILMS_A_SECOND = 60  # on a modest processor, with the search for the lungs
 SAMPLES_SHARE = 0.12  # of a fold's time, for running a GAN's samples through the backbone
@@ -32,10 +35,10 @@ class Workload:
     films: int  # that each learns from
 
 
-def make_plan(request: Request, workload: Workload, session: Session, allow_encoder: bool = True) -> Plan:
+def make_plan(request: Request, workload: Workload, session: Session) -> Plan:
     recipe = request.recipe
     if open_keys(recipe):
-        recipe = recipe.changed(_open_choices(request, allow_encoder))
+        recipe = recipe.changed(_open_choices(request))
         recipe = _with_defaults(recipe, request, _network_defaults(recipe, request, workload, session))
     if recipe.backbone == ENCODER:
         recipe = recipe.changed({"image.size": BACKBONES[ENCODER].size})
@@ -54,6 +57,8 @@ def uses_encoder(request: Request) -> bool:
     if ENCODER in recipe.backbone.split("+")[1:] or recipe.backbone.startswith(f"{ENCODER}+"):
         raise HilumError(f"The {ENCODER} encoder cannot be joined to another backbone; name one or the other.")
     if recipe.backbone not in ("auto", ENCODER):
+        return False
+    if recipe.backbone == "auto" and recipe.region != "lungs":  # it was taught to ignore all but the lungs
         return False
     key = _key_encoder_cannot_obey(request)
     if key and recipe.backbone == ENCODER:
@@ -99,10 +104,10 @@ def _key_encoder_cannot_obey(request: Request) -> str:
     return next((key for key, fine in allowed.items() if not fine), "")
 
 
-def _open_choices(request: Request, allow_encoder: bool) -> Changes:
+def _open_choices(request: Request) -> Changes:
     recipe = request.recipe
     choices = {
-        "backbone": ENCODER if allow_encoder and uses_encoder(request) else STAND_IN,
+        "backbone": ENCODER if uses_encoder(request) else STAND_IN,
         "balance": "weights",
         "head": "softmax",
         "fit.mode": "finetune" if recipe.image.is_learnt else "frozen",
@@ -122,6 +127,10 @@ def _network_defaults(recipe: Recipe, request: Request, workload: Workload, sess
         defaults["net.bands"] = 4 if workload.films >= LARGE_SET else 2
         # An augmented view costs about a point of accuracy at home, and gives fewer false alarms at other hospitals.
         defaults["fit.views"] = 2 if recipe.region == "lungs" else 1
+        if request.recipe.backbone == "auto" and recipe.region != "lungs" and workload.films >= LARGE_SET:
+            defaults |= EARLY_STAGES
+            if request.recipe.head == "auto":
+                defaults |= HIDDEN_LAYER
         return defaults
 
     if request.recipe.backbone == "auto" and not _is_set(request, "image.size"):

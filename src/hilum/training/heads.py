@@ -19,7 +19,9 @@ from hilum.recipes.schema import Fit
 from hilum.training.examples import Examples
 from hilum.training.kernel import fit_kernel
 
-DENSE_STEPS, DENSE_BATCH, DENSE_RATE = 40, 128, 1e-4
+DENSE_BATCH, DENSE_RATE, DENSE_WEIGHT_DECAY = 128, 1e-3, 0.05
+DENSE_EPOCHS, FEWEST_DENSE_STEPS, MOST_DENSE_STEPS = 20, 100, 2000
+WARM_UP_STEPS, WARM_UP_RATE = 40, 1e-4  # for dense layers that fine-tuning goes on to train
 INVERSE_PENALTY = 30  # scikit-learn's C for one feature; divided by their number, it suits every backbone
 
 
@@ -55,7 +57,7 @@ def fit_head(
     if isinstance(head, KernelHead):
         fit_kernel(head, features, targets[:, 0], groups, weights[:, 0], fit)
     elif isinstance(head, DenseHead) and head.hidden:
-        _fit_dense(head, features, task, targets, weights)
+        _fit_dense(head, features, task, targets, weights, fit)
     elif isinstance(head, DenseHead):
         _fit_linear(head, features, targets, weights, fit)
 
@@ -78,11 +80,17 @@ def _fit_linear(head: DenseHead, features: Tensor, targets: np.ndarray, weights:
     head.last.load_state_dict({"weight": slope, "bias": offset})
 
 
-def _fit_dense(head: Head, features: Tensor, task: Task, targets: np.ndarray, weights: np.ndarray) -> None:
+def _fit_dense(head: Head, features: Tensor, task: Task, targets: np.ndarray, weights: np.ndarray, fit: Fit) -> None:
     """Rows are drawn by their weight, so that a batch holds the rare classes too."""
-    optimizer = torch.optim.Adam(head.train().parameters(), DENSE_RATE, fused=True)
+    if fit.mode == "frozen":
+        steps = int(np.clip(DENSE_EPOCHS * len(features) / DENSE_BATCH, FEWEST_DENSE_STEPS, MOST_DENSE_STEPS))
+        rates, decay = DENSE_RATE * (1 + np.cos(np.linspace(0, np.pi, steps))) / 2, DENSE_WEIGHT_DECAY * fit.penalty
+    else:
+        rates, decay = np.full(WARM_UP_STEPS, WARM_UP_RATE), 0
+    optimizer = torch.optim.AdamW(head.train().parameters(), weight_decay=decay, fused=True)
     chances = weights.mean(1)
-    for _ in range(DENSE_STEPS):
+    for rate in rates.tolist():
+        optimizer.param_groups[0]["lr"] = rate
         rows = torch.multinomial(torch.from_numpy(chances), DENSE_BATCH, replacement=True).numpy()
         logits = head(features[rows].to(head.centre.device))
         optimizer.zero_grad()
