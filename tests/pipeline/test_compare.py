@@ -18,7 +18,7 @@ def test_compare_varies_any_key_and_sets_a_test_split_aside(films, tmp_path):
         as_real(film, tmp_path / "data" / ("train" if i % 4 else "test") / film.parent.name / f"{i}.png")
     result = hilum.compare(tmp_path / "data", tmp_path / "out", vary={"region": ["lungs", "no-lungs"]})
     arms = result.metrics["arms"]
-    assert arms["lungs"]["images"] == 60
+    assert arms["lungs"]["images"] == 60 and any("backbones differ" in line for line in result.summary)
     assert arms["lungs"]["auc"]["value"] > arms["no-lungs"]["auc"]["value"]
 
 

@@ -68,6 +68,12 @@ def test_evaluate_and_adapt_take_data_that_lacks_a_finding(trained, marked, tmp_
     assert mass.sensitivity == 0.8 and opacity == before
 
 
+def test_adapting_falls_back_on_the_training_films_when_too_few_are_new(trained, marked, tmp_path):
+    mostly_seen = marked[(marked.index % 5 > 0) | (marked.index < 11)]
+    adapted = hilum.adapt(trained, mostly_seen, tmp_path / "adapted")
+    assert not adapted.metrics["head_moved"] and any("was trained on" in line for line in adapted.summary)
+
+
 def test_compare_and_fine_tuning_work_with_findings(marked, tmp_path):
     settings = TUNED | {"backbone": "small-cnn", "fit.max_steps": 2}
     result = hilum.compare(marked, tmp_path / "out", findings="Mass,Opacity", folds=1, settings=settings)

@@ -35,6 +35,7 @@ def test_a_run_is_undersampled_to_its_time_says_so_and_repeats(films, tmp_path, 
     first = hilum.train(films, tmp_path / "a", folds=1, time="1s")
     trainer, _, training, _ = fits[0]
     assert trainer.examples.counts(training.rows).tolist() == [8, 8]
+    assert hilum.load(first).manifest.decision.prevalence == pytest.approx((0.6, 0.4), abs=0.03)
     assert any("time to learn from 16 of" in sentence for sentence in first.summary)
     assert recipes.request(first.folder / "recipe.toml").steps == {"features": [16]}
     again = hilum.train(films, tmp_path / "b", recipe=first.folder / "recipe.toml")

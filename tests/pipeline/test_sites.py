@@ -87,6 +87,8 @@ def test_adapting_on_the_training_films_says_so_and_too_few_are_refused(run, fil
     adapted = hilum.adapt(run, table, tmp_path / "again", sensitivity=0.95)
     assert not adapted.metrics["head_moved"] and any("was trained on" in line for line in adapted.summary)
     assert hilum.load(adapted).manifest.decision.sensitivity == 0.95
+    once_more = hilum.adapt(adapted, hospitals[2], tmp_path / "once-more")
+    assert hilum.load(once_more).manifest.decision.sensitivity == 0.95
     with pytest.raises(hilum.HilumError, match="at least 5 patients of each kind, and 'opacity' has 3"):
         hilum.adapt(run, hospitals[2][:33], tmp_path / "few")
     with pytest.raises(hilum.HilumError, match="another run"):

@@ -6,6 +6,7 @@ import pytest
 from hilum import recipes
 from hilum.clock import Deadline
 from hilum.commands.shared.identity import identity_of
+from hilum.pipeline.checks import _what_needs_torch
 from hilum.planning.budget import Budget
 from hilum.planning.planner import Workload, make_plan, with_read_size
 from hilum.recipes.schema import Recipe
@@ -54,6 +55,10 @@ def test_a_key_that_is_set_to_its_default_stands():
     assert (plan(backbone="resnet18").fit.views, plan(backbone="resnet18", views=1).fit.views) == (2, 1)
     tuned, pinned = plan(mode="finetune", seconds=10), plan(mode="finetune", seconds=10, size=224, flip=False)
     assert (tuned.image.size, tuned.augment.flip, pinned.image.size, pinned.augment.flip) == (128, True, 224, False)
+
+
+def test_a_default_runs_recipe_repeats_without_torch(run):
+    assert not _what_needs_torch(recipes.request(run / "recipe.toml"))
 
 
 def test_a_backbone_is_given_pictures_of_its_own_size():
