@@ -60,6 +60,7 @@ def _train_on_one_core(rank: int, data: Path, work: Path, seconds: float) -> Non
         for name, part in parts.items():
             part.load_state_dict(saved[name])
 
+    _keep_depthwise_in_fp32(encoder)
     forward = torch.compile(encoder)
     recent: dict[str, list[float]] = defaultdict(list)
     saved_at = spent
@@ -91,6 +92,20 @@ def _train_on_one_core(rank: int, data: Path, work: Path, seconds: float) -> Non
             saved_at = spent
 
 
+class _Fp32Conv(nn.Conv2d):
+    def forward(self, inputs: Tensor) -> Tensor:
+        with torch.autocast("cpu", enabled=False):
+            return super().forward(inputs.float())
+
+
+def _keep_depthwise_in_fp32(encoder: Encoder) -> None:
+    """In bf16, the backward pass of a wide or strided depthwise convolution is up to fifteen times slower."""
+    for layer in encoder.modules():
+        is_depthwise = isinstance(layer, nn.Conv2d) and layer.groups > 1
+        if is_depthwise and layer.weight.requires_grad and (layer.kernel_size, layer.stride) != ((3, 3), (1, 1)):
+            layer.__class__ = _Fp32Conv
+
+
 @torch.no_grad()
 def _average_over_processes(encoder: Encoder, own_steps: int) -> int:
     """Each process counts by the steps that it took. Returns their total."""
@@ -110,10 +125,13 @@ def trained_encoder(checkpoint: Path) -> Encoder:
 
 
 def _losses(encoder: Encoder, forward: nn.Module, batch: dict[str, Tensor], paired: bool) -> dict[str, Tensor]:
-    stages, merged = forward(batch["inputs"] / 255)
+    # Only native bf16 is used, since emulated bf16 is slower than fp32.
+    with torch.autocast("cpu", torch.bfloat16, enabled=torch.cpu._is_avx512_bf16_supported()):
+        stages, merged = forward(batch["inputs"] / 255)
+    merged = merged.float()
     maps = encoder.findings(merged)  # (n, findings, GRID, GRID)
     logits = pooled_logits(maps)
-    facts = encoder.facts(stages[-1].mean((2, 3)))
+    facts = encoder.facts(stages[-1].float().mean((2, 3)))
     losses = {
         "findings": _cross_entropy(logits + batch["usual_logits"], batch["labels"]),
         "places": _misplacement(maps, batch["places"]),

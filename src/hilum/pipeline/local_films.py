@@ -43,9 +43,7 @@ def for_adapting(model: Model, options: DataOptions, view_check: bool | None, ne
     dataset = _read_as_the_model_would(model, options)
     seen = training_record.overlap(model, dataset, new_patients)
     fitted = (seen.same_image | seen.same_patient) & ~seen.held_back
-    patients_left = dataset.table[~fitted].groupby("label")["group"].nunique().reindex(model.classes, fill_value=0)
-    too_few_left = fitted.all() if model.task.findings else patients_left.min() < FEWEST_TO_ADAPT
-    if fitted.any() and too_few_left:
+    if fitted.any() and not _enough_to_adapt(model, dataset, ~fitted):
         remark = (
             f"The model was trained on {count(int(fitted.sum()), 'film')} of these, or on their patients. Its head was "
             "left as it is, and new patients will do somewhat worse than the figures here."
@@ -72,6 +70,17 @@ def new_to_both(
 def _view_check(model: Model, wanted: bool | None) -> ViewCheck | None:
     checking = model.manifest.view_check if wanted is None else wanted
     return model.view if checking else None
+
+
+def _enough_to_adapt(model: Model, dataset: Dataset, rows: np.ndarray) -> bool:
+    """Whether these rows hold enough patients of every class, or enough with and without some finding."""
+
+    def enough(chosen: np.ndarray) -> bool:
+        return bool(dataset.table["group"][rows & chosen].nunique() >= FEWEST_TO_ADAPT)
+
+    if dataset.targets is None:
+        return all(enough((dataset.table["label"] == name).to_numpy()) for name in model.classes)
+    return any(enough(truth == 1) and enough(truth == 0) for truth in dataset.targets.T)
 
 
 def _read_as_the_model_would(model: Model, options: DataOptions, side: int | None = None) -> Dataset:

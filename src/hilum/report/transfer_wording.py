@@ -23,7 +23,8 @@ ADVICE = {
     "hilum adapt is unlikely to be enough.",
     "labels": "With one class alone, a failed threshold cannot be told from failed ranking. Add films of the other "
     "classes; hilum adapt mends a threshold.",
-    "unclear": "More patients of each class would settle it. The command hilum adapt sets a threshold in any case.",
+    "unclear": "More patients of each class would settle it. "
+    "The command hilum adapt sets a threshold for them in any case.",
 }
 
 
