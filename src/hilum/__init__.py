@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from hilum.commands.gan_train import gan_train as gan_train
     from hilum.commands.inspect import inspect as inspect
     from hilum.commands.load import load as load
+    from hilum.commands.manuscript import manuscript as manuscript
     from hilum.commands.predict import predict as predict
     from hilum.commands.segment import segment as segment
     from hilum.commands.serve import serve as serve

@@ -53,7 +53,10 @@ def net_benefit(sampler: Resampler, one: OneAgainstRest) -> dict[str, np.ndarray
         for threshold, cost in zip(THRESHOLDS, odds, strict=True)
     ]
     draws = np.transpose(benefits)
-    low, high = np.quantile(draws[1:], [0.025, 0.975], axis=0)
+    # The imaginary patient counts half, as a false alarm for the lower end and a true one for the upper.
+    imaginary = sampler.draws(np.ones(len(draws)), one.wanted | one.others, pull=0.5).down[:, None]
+    low = np.quantile((draws - imaginary * (draws + odds))[1:], 0.025, axis=0)
+    high = np.quantile((draws + imaginary * (1 - draws))[1:], 0.975, axis=0)
     prevalence = one.wanted.sum() / films[0]
     everyone = prevalence - (1 - prevalence) * odds
     return {"threshold": THRESHOLDS, "model": draws[0], "low": low, "high": high, "all": everyone}

@@ -18,8 +18,8 @@ from hilum.evaluation.metrics import (
 from hilum.evaluation.resampling import Draws, Resampler, difference, interval, mean
 
 LEVEL = 0.05
-# Two models mostly misread the same patients, so the imaginary patient counts for little in a difference of AUCs.
-PAIRED_AUC_SHARE = 0.2
+# Two models mostly misread the same patients, so the imaginary patient counts for less in a difference of AUCs.
+PAIRED_AUC_SHARE = 0.4
 
 Parts = dict[str, list[Draws | None]]  # for each score, the parts that it is the mean of
 

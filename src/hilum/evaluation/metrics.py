@@ -11,7 +11,8 @@ from hilum.evaluation.resampling import FEWEST_DRAWS, Draws, Interval, Resampler
 from hilum.evaluation.task import UNKNOWN, Task
 
 CALIBRATION_BINS = 10
-BRIER_PULL = 0.25  # the imaginary patient is given a probability of a half
+BRIER_PULL = 0.5  # the imaginary patient counts half, since few answers are wrong with certainty
+USUAL_SENSITIVITY = 0.9  # at which the specificity is given, for a model that was not set to one
 TO_HALVE = 3  # an interval narrows with the square root of the patients, so halving it takes three times as many more
 
 Scores = dict[str, Draws | None]

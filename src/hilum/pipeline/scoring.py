@@ -13,7 +13,7 @@ from hilum.data.pretraining import is_shipped, seen_in_pretraining
 from hilum.evaluation.audit import audit
 from hilum.evaluation.curves import score_curves
 from hilum.evaluation.groups import within_groups
-from hilum.evaluation.metrics import brief_score, score
+from hilum.evaluation.metrics import USUAL_SENSITIVITY, brief_score, score
 from hilum.evaluation.resaving import RESAVINGS
 from hilum.evaluation.transfer import specificity_at_sensitivity
 from hilum.files import csv_text, write_text
@@ -29,7 +29,6 @@ from hilum.report.totals import write_totals
 
 PICTURE = 256  # pixels
 REASONS_SHOWN = 6
-USUAL_SENSITIVITY = 0.9  # at which the specificity is given, for a model that was not set to one
 HEADLINE = ("auc", "sensitivity", "specificity", "accuracy", "balanced_accuracy", "images", "patients")
 
 

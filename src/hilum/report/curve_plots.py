@@ -67,7 +67,7 @@ def decision_curve(curves: Saved) -> Axes:
         axes.plot(curve["threshold"], curve["model"], color=BLUE, linewidth=1.5)
         top = 1.08 * max(*curve["high"], *curve["all"], 0.01)
         axes.set_ylim(-0.2 * top, top)
-        axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+        axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         axes.yaxis.set_major_formatter(lambda value, _: f"{value:g}".replace("-", "−"))
     return axes
 

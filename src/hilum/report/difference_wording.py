@@ -87,20 +87,23 @@ def labels_are_their_vote(study: Scores) -> list[str]:
 
 
 def gap(column: str, by_measure: Scores) -> str:
-    """The AUC's gap, and any other that is measurable."""
-    first = next(iter(by_measure))
-    clauses = [
-        f"{in_sentence(key)} was higher in {own['higher']} than in {own['lower']} by {tested(own, MEASURES[key][2])}"
-        for key, own in by_measure.items()
-        if own["p"] < LEVEL
-    ]
-    if clauses:
+    """The gaps that are measurable, or else the first, which is the AUC's where there is one."""
+    if measurable := measurable_gaps(by_measure):
+        clauses = [
+            f"{in_sentence(key)} was higher for '{own['higher']}' than for '{own['lower']}' "
+            f"by {tested(own, MEASURES[key][2])}"
+            for key, own in measurable.items()
+        ]
         return f"By {column}, {'; '.join(clauses)}."
-    own, measures = by_measure[first], [in_sentence(key) for key in by_measure]
+    key, own = next(iter(by_measure.items()))
     return (
-        f"By {column}, there was no measurable gap in {listing(measures).replace(' and ', ' or ')}; the clearest in "
-        f"{in_sentence(first)}, {own['higher']} minus {own['lower']}, was {tested(own, MEASURES[first][2])}."
+        f"By {column}, there was no measurable gap: the {in_sentence(key)} for '{own['higher']}' minus that for "
+        f"'{own['lower']}' was {tested(own, MEASURES[key][2])}."
     )
+
+
+def measurable_gaps(by_measure: Scores) -> dict[str, Any]:
+    return {key: own for key, own in by_measure.items() if own["p"] < LEVEL}
 
 
 def in_sentence(key: str) -> str:

@@ -25,6 +25,9 @@ NORMALISATIONS = {
     "sigmoid": "passed through a sigmoid about each image's mean",
     "minmax": "scaled to each image's range and standardised by the training set's mean and deviation",
 }
+ENCODER_IN_WORDS = (
+    "Hilum's MobileNetV3, pretrained on ImageNet and then on public chest films, chiefly NIH ChestX-ray14"
+)
 MIXED_IN = (
     "The data holds synthetic images, which trained but were not scored. If their GAN saw the patients that were "
     "scored, the scores are too high; balance=gan keeps the two apart."
@@ -279,7 +282,7 @@ def _fitting(plan: Recipe, facts: TrainingFacts) -> list[str]:
 
 def _pretraining(plan: Recipe) -> str:
     if plan.backbone == ENCODER:
-        return "Hilum's MobileNetV3, pretrained on ImageNet and then on public chest films, chiefly NIH ChestX-ray14"
+        return ENCODER_IN_WORDS
     if not is_pretrained(plan.backbone, plan.weights):
         return "from random weights"
     return "from the user's own weights" if plan.weights else "with its published pretrained weights"

@@ -19,6 +19,7 @@ MEASURES = {
     "brier": ("Brier score", "decimal", "change"),
 }
 MEAN_READER = "Mean of the readers"
+LETTERS_ACROSS, LONGEST_WORD, PADDING = 125, 20, 3  # all in letters of a printed table
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,24 @@ Cell = str | int | Score | PValue
 class Table:
     header: Sequence[str]
     rows: Sequence[Sequence[Cell]]  # each begins with its name
+
+    def widths(self) -> list[float]:
+        """Each column's share of a page. All get room for their longest word, and the rest goes to those with more."""
+        least, wanted = [], []
+        for title, *cells in zip(self.header, *self.rows, strict=True):
+            lines = [lines_of(cell) for cell in cells]
+            words = [word for text in (str(title), *(text for text, _ in lines)) for word in text.split()]
+            # A number is not broken, and nor is an interval in its brackets.
+            numbers = [
+                len(span) + 2 if span else len(text)
+                for cell, (text, span) in zip(cells, lines, strict=True)
+                if not isinstance(cell, str)
+            ]
+            least.append(PADDING + max([1, *numbers, *(min(len(word) + 1, LONGEST_WORD) for word in words)]))
+            wanted.append(1 + max([0, *(len(text) + len(span) + PADDING - least[-1] for text, span in lines)]))
+        spare = max(LETTERS_ACROSS - sum(least), 0)
+        widths = [own + spare * more / sum(wanted) for own, more in zip(least, wanted, strict=True)]
+        return [width / sum(widths) for width in widths]
 
 
 def lines_of(cell: Cell) -> tuple[str, str]:

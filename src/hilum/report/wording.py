@@ -41,6 +41,11 @@ def p_value(p: float | None) -> str:
     return f"{p:.3f}" if p < 0.1 else f"{p:.2f}"
 
 
+def capitalised(text: str) -> str:
+    """Unlike `str.capitalize`, this leaves the other letters as they are."""
+    return text[:1].upper() + text[1:]
+
+
 def listing(items: Sequence[str], most: int = 4) -> str:
     """`a, b and c`; or, of more than `most`, `a, b, c and 5 more`."""
     shown = list(items)
