@@ -94,10 +94,17 @@ def estimates(study, seed):
         readers["kappa"],
     ]
     table = pd.DataFrame({"site": (study.groups % 3).astype(str), "sex": "", "view": "", "age": np.nan})
-    p_values = {
-        "Two equal models, AUC": against(held, study.model(SKILL), seed)["auc"]["p"],
-        "Three equal groups, AUC": within_groups(table, held, seed=seed)["site_gaps"]["auc"]["p"],
-    }
+    p_values = {"Two equal models, AUC": against(held, study.model(SKILL), seed)["auc"]["p"]}
+    if gap := within_groups(table, held, seed=seed)["site_gaps"].get("auc"):
+        p_values["Three equal groups, AUC"] = gap["p"]
+    # Six rare findings, which have nothing to do with the groups, scored by a model that is noise.
+    present = (study.random.random((study.groups[-1] + 1, 6)) < 0.15)[study.groups].astype(int)
+    stated = expit(np.transpose([study.noise() for _ in range(6)]))
+    rare = HeldOut(
+        Task(tuple("abcdef"), findings=True), present, stated, stated.round().astype(int), present < 0, study.groups
+    )
+    if gap := within_groups(table, rare, seed=seed)["site_gaps"].get("auc"):
+        p_values["Three equal groups, mean AUC of six rare findings"] = gap["p"]
     return intervals, p_values
 
 
@@ -114,4 +121,4 @@ if __name__ == "__main__":
                 results[f"false alarm: {name}"].append(p < LEVEL)
         print(f"{patients} patients, {studies} studies")
         for name, outcomes in results.items():
-            print(f"  {np.mean(outcomes):6.1%}  {name}")
+            print(f"  {np.mean(outcomes):6.1%} of {len(outcomes)}  {name}")

@@ -82,7 +82,7 @@ def _compared(ours: Parts, theirs: Parts) -> dict[str, Any]:
 
 
 def _overall(sampler: Resampler, held: HeldOut, by_name: list[Scores]) -> Parts:
-    leading = [by_name[name] for name in leading_names(held.task)]
+    leading = [by_name[name] for name in leading_names(held)]
     return {
         **{key: [scores[key] for scores in leading] for key in by_name[0]},
         "auc": [by_name[name]["auc"] for name in names_with_curves(held.task)],

@@ -10,6 +10,7 @@ import pandas as pd
 from hilum.evaluation.differences import between_groups, with_p_value
 from hilum.evaluation.held_out import HeldOut
 from hilum.evaluation.metrics import (
+    OneAgainstRest,
     Scores,
     against_rest,
     brief_score_of,
@@ -18,11 +19,10 @@ from hilum.evaluation.metrics import (
     names_with_curves,
     sampler_for,
 )
-from hilum.evaluation.resampling import mean
-from hilum.evaluation.task import Task
+from hilum.evaluation.resampling import Resampler, mean
 
 AGE_BANDS = {"under 18": 0, "18 to 39": 18, "40 to 64": 40, "65 and over": 65}
-FEWEST_PATIENTS = 5  # for a site to be scored on its own, and for any group to be tested against another
+FEWEST_PATIENTS = 5  # for a site to be scored on its own, and for a group's score to be tested
 MOST_SITES = 10
 SMALLER_SITES = "(smaller sites together)"
 RARER_VALUES = "(rarer values together)"
@@ -72,15 +72,21 @@ def _score_each(held: HeldOut, grouping: Grouping, seed: int) -> tuple[dict[str,
         sampler, own = everyone.within(rows), held.select(rows)
         by_name = [main_scores(sampler, one) for one in against_rest(own)]
         scores[name] = brief_score_of(sampler, own, by_name)
-        if sampler.patients >= FEWEST_PATIENTS:
-            draws[name] = by_name
-    gaps = {key: _clearest_gap(draws, key, held.task) for key in ("auc", "sensitivity", "specificity")}
+        draws[name] = [_testable(sampler, *pair) for pair in zip(against_rest(own), by_name, strict=True)]
+    gaps = {key: _clearest_gap(draws, key, held) for key in ("auc", "sensitivity", "specificity")}
     return scores, {key: gap for key, gap in gaps.items() if gap}
 
 
-def _clearest_gap(groups: Mapping[str, list[Scores]], key: str, task: Task) -> dict[str, Any] | None:
+def _testable(sampler: Resampler, one: OneAgainstRest, scores: Scores) -> Scores:
+    """Resampling shows too little spread among a few patients, and a mean over many such classes would cry wolf."""
+    having, lacking = (sampler.patients_among(side) >= FEWEST_PATIENTS for side in (one.wanted, one.others))
+    enough = {"sensitivity": having, "specificity": lacking, "auc": having and lacking}
+    return {key: draws if enough[key] else None for key, draws in scores.items()}
+
+
+def _clearest_gap(groups: Mapping[str, list[Scores]], key: str, held: HeldOut) -> dict[str, Any] | None:
     """The pair of groups with the least p-value. That and its interval allow for the number of pairs."""
-    names = names_with_curves(task) if key == "auc" else leading_names(task)
+    names = names_with_curves(held.task) if key == "auc" else leading_names(held)
     gaps = {}
     for first, second in itertools.permutations(groups, 2):
         # Only classes or findings that both groups have are compared.

@@ -102,9 +102,12 @@ def names_with_curves(task: Task) -> list[int]:
     return list(range(len(task.names)))
 
 
-def leading_names(task: Task) -> list[int]:
-    """Those whose mean is the overall sensitivity or specificity: the class to detect, or else all."""
-    return list(range(len(task.names))) if task.positive is None else [task.positive]
+def leading_names(held: HeldOut) -> list[int]:
+    """Those whose mean is the overall sensitivity or specificity: the class to detect, or else all that have films."""
+    if held.task.positive is not None:
+        return [held.task.positive]
+    has_films = (held.task.indicators(held.targets) == 1).any(0)
+    return np.flatnonzero(has_films).tolist() or list(range(len(has_films)))
 
 
 def sampler_for(held: HeldOut, seed: int) -> Resampler:

@@ -30,7 +30,7 @@ def against_readers(held: HeldOut, reads: Mapping[str, np.ndarray], seed: int = 
     was_read = {name: (labels != UNKNOWN).any(1) for name, labels in reads.items()}
 
     def entry(by_name: list[Scores], kappa: Draws | None, films: np.ndarray) -> dict[str, Any]:
-        overall = {key: mean(by_name[name][key] for name in leading_names(task)) for key in by_name[0]}
+        overall = {key: mean(by_name[name][key] for name in leading_names(held)) for key in by_name[0]}
         return {
             "images": int(films.sum()),
             "patients": sampler.patients_among(films),

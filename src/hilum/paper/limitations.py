@@ -87,8 +87,9 @@ def _precision(one: ScoredSet) -> list[str]:
             f"The {one.name} had {count(patients[rarest], 'patient')} labelled {rarest}, and about {more:,} more "
             "patients in all would be needed to halve its intervals."
         )
-    if one.has("sensitivity_with_refusals") and metrics["sensitivity_with_refusals"] != metrics["sensitivity"]:
-        strict = stated(metrics["sensitivity_with_refusals"])
+    counting_refusals = metrics.get("sensitivity_with_refusals")
+    if counting_refusals and counting_refusals["value"] != metrics["sensitivity"]["value"]:
+        strict = stated(counting_refusals)
         sentences.append(f"Counting unusable images as misses, sensitivity on the {one.name} was {strict}.")
     ideals = {"calibration_slope": 1, "calibration_intercept": 0}
     if any(one.has(key) and not metrics[key]["low"] <= ideal <= metrics[key]["high"] for key, ideal in ideals.items()):
@@ -102,7 +103,7 @@ def _fairness(one: ScoredSet) -> list[str]:
     if unequal:
         sentences.append(f"On the {one.name}, performance differed measurably by {listing(unequal, 99)}.")
     if missing := [column for column in ("sex", "age") if column not in one.metrics.get("subgroups", {})]:
-        sentences.append(f"The {one.name} could not be divided by {' or '.join(missing)}.")
+        sentences.append(f"We give no scores by {' or '.join(missing)} for the {one.name}.")
     return sentences
 
 

@@ -111,6 +111,8 @@ def _model_from_its_files(sources: Sources) -> list[str]:
     """Where the run has left no methods paragraph."""
     manifest, recipe = sources.manifest, sources.recipe
     sentences = [f"The model, made with Hilum, used {saved_model_in_words(manifest)}."]
+    if manifest.results.get("pretraining") and not manifest.results.get("adapted"):
+        sentences.append("It is the ready-made model that comes with Hilum, and its internal test is its makers'.")
     if manifest.view_check:
         sentences.append("A view classifier refused images that it did not take for upright frontal chests.")
     if manifest.preprocessing.needs_lungs:
@@ -120,11 +122,11 @@ def _model_from_its_files(sources: Sources) -> list[str]:
             f"It was trained by the recipe {recipe.name} with seed {recipe.seed} ({model_in_words(recipe)}; "
             f"class balancing: {recipe.balance})."
         )
-    calibration = count(max(sum(decision.counts) for decision in manifest.decisions), "held-out image")
+    calibration = count(max(sum(decision.counts) for decision in manifest.decisions), "image")
     up_to = "up to " if manifest.findings else ""
     return [
         *sentences,
-        f"Probabilities were calibrated with a temperature and a bias on {up_to}{calibration}.",
+        f"Probabilities were calibrated with a temperature and a bias, on held-out predictions for {up_to}{calibration}.",
         labelling_rule(manifest.task, manifest.decisions),
         for_author("the files hold no fuller account of the training; add its data, split and schedule."),
     ]
@@ -174,9 +176,9 @@ def _checks(sources: Sources) -> list[str]:
         probes = [
             words for probe, words in PROBES.items() if any(probe in one.metrics["audit"]["probes"] for one in audited)
         ]
+        seen = f", from each of: {'; '.join(probes)}" if probes else ""
         sentences += [
-            "To look for shortcuts, forests of extremely randomised trees tried to guess the label without the lungs"
-            + (f", from each of: {'; '.join(probes)}." if probes else "."),
+            f"To look for shortcuts, extremely randomised trees tried to guess the label without the lungs{seen}.",
             f"They were cross-validated in {audit.FOLDS} folds, on at most {audit.MOST_IMAGES:,} images.",
             f"An AUC whose whole interval lay above {audit.LIMIT} counted as a shortcut, as did a site of one class.",
         ]
@@ -238,8 +240,8 @@ def _tests(sources: Sources) -> list[str]:
         ]
     if sources.having("site_gaps") or sources.having("subgroup_gaps"):
         sentences.append(
-            f"Among sites or subgroups of at least {FEWEST_PATIENTS} patients, we report the pair with the smallest P "
-            "value, with Bonferroni's correction of it and its interval for the number of pairs."
+            "Among sites or subgroups we report the pair with the smallest P value, with Bonferroni's correction for "
+            f"the number of pairs. A label counted in that test where both groups had {FEWEST_PATIENTS} patients of it."
         )
     if sentences:
         sentences.append(

@@ -111,7 +111,7 @@ def _images(draft: Draft, sources: Sources) -> None:
 
 def _discrimination(draft: Draft, sources: Sources) -> None:
     draft.heading("Discrimination")
-    caption = f"Performance on each set. Predictive values hold only at that set's prevalence. {INTERVALS}"
+    caption = f"Performance on each set. {_means(sources.home.metrics)}Predictive values hold only at that set's prevalence. {INTERVALS}"
     labels = [draft.exhibit("scores", caption, table) for table in tables.scores(sources.sets)]
     draft.paragraph(f"The main scores are in {listing(labels, 99)}.")
     for one in sources.sets:
@@ -246,9 +246,7 @@ def _other_models(draft: Draft, one: ScoredSet) -> None:
 
 def _readers(draft: Draft, one: ScoredSet) -> None:
     metrics, readers = one.metrics, one.metrics["readers"]
-    means = (
-        "" if metrics["positive"] else f"Scores are means over the {'findings' if metrics['findings'] else 'classes'}. "
-    )
+    means = _means(metrics)
     scores, differences = shared_tables.readers(readers), shared_tables.reader_differences(readers)
     exhibits = {
         f"Readers and the model on the images of the {one.name} that each read. {means}{INTERVALS}": scores,
@@ -264,11 +262,20 @@ def _readers(draft: Draft, one: ScoredSet) -> None:
     )
 
 
+def _means(metrics: Saved) -> str:
+    """For a caption."""
+    if not metrics["positive"]:
+        return f"Scores are means over the {'findings' if metrics['findings'] else 'classes'}. "
+    return "" if len(metrics["classes"]) == 2 else f"All but the AUC and the accuracies are for {metrics['positive']}. "
+
+
 def _checks(draft: Draft, sources: Sources) -> None:
     draft.heading("Shortcuts and stability")
     sets = sources.having("audit")
     sentences = [audit_finding(one) for one in sets]
     caption = f"Shortcut audit: the AUC of guessing the label without the lungs, where 0.5 is chance. {INTERVALS}"
+    if sources.manifest.findings or len(sources.manifest.classes) > 2:
+        caption += " Each probe is shown for the label that it gave away most."
     if labels := [draft.exhibit("audit", caption, table) for table in tables.audits(sets)]:
         sentences.append(f"All the probes are in {listing(labels, 99)}.")
     draft.paragraph(*sentences)

@@ -59,7 +59,9 @@ def audits(sets: Sequence[ScoredSet]) -> list[Table]:
             name: Score(probes[probe], "decimal") if probe in probes else MISSING for probe, name in PROBE_NAMES.items()
         }
 
-    return _side_by_side("Probe", {capitalised(one.whole): column(one.metrics["audit"]["probes"]) for one in sets})
+    return _side_by_side(
+        "Probe", {capitalised(one.whole.removeprefix("the ")): column(one.metrics["audit"]["probes"]) for one in sets}
+    )
 
 
 def stability(sets: Sequence[ScoredSet]) -> list[Table]:

@@ -20,6 +20,7 @@ MEASURES = {
 }
 MEAN_READER = "Mean of the readers"
 LETTERS_ACROSS, LONGEST_WORD, PADDING = 125, 20, 3  # all in letters of a printed table
+NARROW = 0.85  # the width of an interval's characters, against that of letters
 
 
 @dataclass(frozen=True)
@@ -45,13 +46,14 @@ class Table:
 
     def widths(self) -> list[float]:
         """Each column's share of a page. All get room for their longest word, and the rest goes to those with more."""
-        least, wanted = [], []
+        least: list[float] = []
+        wanted: list[float] = []
         for title, *cells in zip(self.header, *self.rows, strict=True):
             lines = [lines_of(cell) for cell in cells]
             words = [word for text in (str(title), *(text for text, _ in lines)) for word in text.split()]
             # A number is not broken, and nor is an interval in its brackets.
             numbers = [
-                len(span) + 2 if span else len(text)
+                NARROW * (len(span) + 2) if span else len(text)
                 for cell, (text, span) in zip(cells, lines, strict=True)
                 if not isinstance(cell, str)
             ]
