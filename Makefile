@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test browser wheel
+.PHONY: install demo test browser dicom-validator wheel
 
 install: .venv/installed
 
@@ -23,7 +23,14 @@ browser: .venv/installed-dev
 	  then apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq chromium; \
 	  else $(BIN)/playwright install chromium; fi; }
 
-test: .venv/installed-dev browser
+# dciodvfy checks what `predict --dicom` writes. Its test is skipped where it cannot be installed.
+dicom-validator:
+	@command -v dciodvfy >/dev/null || { \
+	  if [ "$$(id -u)" = 0 ] && command -v apt-get >/dev/null; \
+	  then apt-get update -qq && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq dicom3tools; \
+	  else echo "Install dicom3tools to check the DICOM results with dciodvfy."; fi; }
+
+test: .venv/installed-dev browser dicom-validator
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy

@@ -23,13 +23,14 @@ def predict(
     *,
     csv: Location | None = None,
     heatmaps: Location | None = None,
+    dicom: Location | None = None,
     prevalence: "Prevalence" = None,
     view_check: bool | None = None,
 ) -> "list[Prediction]":
-    """Answer every input; write the table to `csv`, and a heat map over each film into `heatmaps`."""
+    """Answer every input; write the table to `csv`, heat maps into `heatmaps`, and results for a PACS into `dicom`."""
     from hilum.outputs.predictions import predict_to_files
 
-    return predict_to_files(load(run), inputs, csv, heatmaps, prevalence, view_check)
+    return predict_to_files(load(run), inputs, csv, heatmaps, dicom, prevalence, view_check)
 
 
 def command_line(
@@ -37,11 +38,16 @@ def command_line(
     inputs: a.Inputs,
     csv: Annotated[Path | None, Option(metavar="FILE", help="Write a row for every input file.")] = None,
     heatmaps: Annotated[Path | None, Option(metavar="DIR", help="Write a heat map over each film.")] = None,
+    dicom: Annotated[
+        Path | None, Option(metavar="DIR", help="Write a DICOM heat map and report for each DICOM film.")
+    ] = None,
     prevalence: a.Prevalence = None,
     view_check: a.ViewCheck = None,
 ) -> None:
     """Classify films with a saved model."""
-    predictions = predict(run, inputs, csv=csv, heatmaps=heatmaps, prevalence=prevalence, view_check=view_check)
+    predictions = predict(
+        run, inputs, csv=csv, heatmaps=heatmaps, dicom=dicom, prevalence=prevalence, view_check=view_check
+    )
     statuses = [prediction.status for prediction in predictions]
     if csv:
         printing.say(f"{printing.tally(statuses)}. Written to {csv}")

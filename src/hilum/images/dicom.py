@@ -17,6 +17,7 @@ from hilum.images.film import Header
 from hilum.images.grey import to_grey
 from hilum.images.isolated import decode_apart
 from hilum.images.limits import check_dimensions
+from hilum.images.marks import DICOM_MANUFACTURER, OWN_PICTURE
 from hilum.images.picture import Picture
 
 RADIOGRAPHS = {"", "CR", "DX", "DR", "RG", "XR", "OT", "SC"}
@@ -45,6 +46,8 @@ def _check(dataset: pydicom.Dataset) -> None:
     modality = text(dataset, "Modality").upper()
     if modality == "SR":
         raise Unreadable("a DICOM structured report, not an image")
+    if text(dataset, "Manufacturer") == DICOM_MANUFACTURER:
+        raise Unreadable(OWN_PICTURE)
     if (number(dataset, "NumberOfFrames") or 1) > 1:
         raise Unreadable("a multi-frame DICOM, not one radiograph")
     if modality not in RADIOGRAPHS:

@@ -10,7 +10,7 @@ from hilum.images.geometry import UPRIGHT, WHOLE, Box, Turn
 
 @dataclass(frozen=True, repr=False)  # no repr: a log or a traceback must not show a patient's id
 class Header:
-    """Facts from a DICOM header; empty where unknown. The patient's name is never read."""
+    """Facts from a DICOM header; empty where unknown. The patient's name is not among them."""
 
     patient: str = ""
     view: str = ""

@@ -15,7 +15,7 @@ from hilum.images.film import Film, Header
 from hilum.images.geometry import WHOLE, Box
 from hilum.images.grey import to_bytes
 from hilum.images.margins import find_film
-from hilum.images.marks import OWN_PICTURE
+from hilum.images.marks import OWN_PICTURE, is_dicom
 from hilum.images.picture import Picture
 from hilum.images.resizing import resized
 from hilum.images.sources import Source, Stored, ZipMember, is_open_file, read_bytes
@@ -72,7 +72,7 @@ def read_header(source: Stored | bytes) -> Header:
     """The header without the pixels; empty for anything but a readable DICOM file."""
     try:
         data = read_bytes(source)
-        if not _is_dicom(data):
+        if not is_dicom(data):
             return NO_HEADER
         from hilum.images.dicom import dicom_header
 
@@ -113,17 +113,12 @@ def _content(source: Source) -> bytes | np.ndarray | Image.Image:
     raise Unreadable(f"a {type(source).__name__} is not a path, an open file, bytes, an array or a Pillow image")
 
 
-def _is_dicom(data: bytes) -> bool:
-    # Without a preamble, a file starts with a tag of group 2 or 8.
-    return data[128:132] == b"DICM" or data[:2] in (b"\2\0", b"\x08\0", b"\0\x08")
-
-
 def _decode(content: bytes | np.ndarray | Image.Image, side: int | None, full_size: bool = False) -> Picture:
     if isinstance(content, np.ndarray):
         return array_picture(content)
     if isinstance(content, Image.Image):
         return raster.image_picture(content)
-    if _is_dicom(content):
+    if is_dicom(content):
         from hilum.images.dicom import dicom_picture
 
         return dicom_picture(content)

@@ -17,6 +17,7 @@ from hilum.images import limits, marks
 from hilum.images.zips import ZipMember, is_zip, unzip, zip_members
 
 CLUTTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "dicomdir"}
+NEVER_DICOM = (".png", ".jpg", ".jpeg")  # a large set of these is listed without opening its files
 
 Stored = Location | ZipMember
 Source = Stored | bytes | bytearray | memoryview | IO[bytes] | np.ndarray | Image.Image
@@ -48,9 +49,9 @@ def listed(inputs: Source | Iterable[Source]) -> list[Source]:
 
 
 def find_films(inputs: Source | Iterable[Source]) -> list[Input]:
-    """As `find_inputs`, without the heat maps, overlays and masks that Hilum left in the folders."""
+    """As `find_inputs`, without the heat maps, overlays, masks and DICOM results that Hilum left in the folders."""
     found = find_inputs(listed(inputs))
-    films = [item for item in found if not (item.in_folder and _is_own_picture(item))]
+    films = [item for item in found if not (item.in_folder and (_is_own_picture(item) or _is_own_dicom(item)))]
     if not films:
         raise HilumError(f"{found[0].name} and the files beside it are pictures that Hilum drew; give the films.")
     return films
@@ -75,8 +76,12 @@ def find_inputs(inputs: Sequence[Source]) -> list[Input]:
 def list_files(root: Path, recursive: bool = True) -> list[Entry]:
     """The files below a folder, a zip or a path inside a zip (always whole), sorted.
 
-    Clutter is left out, and so are Hilum's own run folders below `root`.
+    Clutter is left out, and so are Hilum's own run folders and DICOM results below `root`.
     """
+    return [entry for entry in _files_below(root, recursive) if not (entry.parts and _is_own_dicom(entry))]
+
+
+def _files_below(root: Path, recursive: bool = True) -> list[Entry]:
     if root.is_dir():
         return list(_walk(str(root), (), frozenset(), recursive))
     for archive in (root, *root.parents):
@@ -106,10 +111,21 @@ def read_bytes(source: Stored | bytes | bytearray | memoryview | IO[bytes]) -> b
     return data
 
 
+def read_start(source: Source, most: int | None = None) -> bytes:
+    """The first `most` bytes of a file, or all of them. Arrays, Pillow images and open files give none."""
+    if isinstance(source, ZipMember):
+        return unzip(source, most)
+    if isinstance(source, str | os.PathLike):
+        return _read_path(Path(source), most)
+    if isinstance(source, bytes | bytearray | memoryview):
+        return bytes(source)[:most]
+    return b""
+
+
 def _inputs_at(path: Path) -> list[Input]:
     if path.exists() and not (path.is_dir() or is_zip(path)):
         return [Input(str(path), path)]
-    return [Input(entry.name, entry.source, in_folder=bool(entry.parts)) for entry in list_files(path)]
+    return [Input(entry.name, entry.source, in_folder=bool(entry.parts)) for entry in _files_below(path)]
 
 
 def _open_input(file: IO[bytes], fallback_name: str) -> Input:
@@ -159,9 +175,16 @@ def _is_own_picture(item: Input) -> bool:
     if not item.name.lower().endswith(".png"):
         return False
     try:
-        if isinstance(item.source, ZipMember):
-            return marks.is_own_picture(unzip(item.source, marks.PICTURE_HEAD))
-        return marks.is_own_picture(_read_path(Path(item.name), marks.PICTURE_HEAD))
+        return marks.is_own_picture(read_start(item.source, marks.PICTURE_HEAD))
+    except Unreadable:
+        return False
+
+
+def _is_own_dicom(item: Input | Entry) -> bool:
+    if item.name.lower().endswith(NEVER_DICOM):
+        return False
+    try:
+        return marks.is_own_dicom(read_start(item.source, marks.PICTURE_HEAD))
     except Unreadable:
         return False
 

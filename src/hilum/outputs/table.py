@@ -6,7 +6,7 @@ import io
 import itertools
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from hilum.errors import HilumError
@@ -14,6 +14,15 @@ from hilum.files import Location, check_writable, csv_text, fitted_name, write_b
 
 HEADER = b"file,status,label,reason,"
 HEATMAP = "heatmap"
+DICOM_COLUMNS = (
+    "study_instance_uid",
+    "series_instance_uid",
+    "sop_instance_uid",
+    "accession_number",
+    "dicom_heatmap",
+    "dicom_report",
+    "dicom_note",
+)
 RECORD = re.compile(rb"hilum-table sha256 [0-9a-f]{64}\n")
 
 
@@ -51,10 +60,10 @@ class Table:
                 f"{self.path} has been changed, or holds the answers for other films; choose another name for --csv."
             )
 
-    def write(self, text: str, heatmaps: Sequence[Path | None] | None = None) -> None:
-        """Write the predictions in `text`, and with `heatmaps` a last column that names each row's picture."""
+    def write(self, text: str, last_columns: Mapping[str, Sequence[str]]) -> None:
+        """Write the predictions in `text`, followed by `last_columns`: a cell for each row, by the column's name."""
         plain = _encoded(text)
-        data = plain if heatmaps is None else _encoded(_with_heatmaps(text, heatmaps))
+        data = _encoded(_with_columns(text, last_columns)) if last_columns else plain
         if self._is_stream:
             self.path.write_bytes(data)
             return
@@ -93,9 +102,9 @@ def _rows(text: str) -> list[list[str]]:
     return list(csv.reader(io.StringIO(text, newline="")))
 
 
-def _with_heatmaps(text: str, heatmaps: Sequence[Path | None]) -> str:
+def _with_columns(text: str, columns: Mapping[str, Sequence[str]]) -> str:
     header, *rows = _rows(text)
-    return csv_text([*header, HEATMAP], ([*row, str(path or "")] for row, path in zip(rows, heatmaps, strict=True)))
+    return csv_text([*header, *columns], ([*row, *cells] for row, *cells in zip(rows, *columns.values(), strict=True)))
 
 
 def _could_be_table_of(data: bytes, files: Sequence[str]) -> bool:
@@ -105,7 +114,7 @@ def _could_be_table_of(data: bytes, files: Sequence[str]) -> bool:
     except (UnicodeError, csv.Error):
         return False
     later_columns = rows[0][HEADER.count(b",") :]
-    if not all(column.startswith("p_") or column in (HEATMAP, "uncertain") for column in later_columns):
+    if not all(column.startswith("p_") or column in (HEATMAP, "uncertain", *DICOM_COLUMNS) for column in later_columns):
         return False
     first_column = _encoded(csv_text(["file"], ([file] for file in files)))
     return [row[:1] for row in rows] == _rows(first_column.decode())

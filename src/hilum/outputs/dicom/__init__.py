@@ -1,0 +1,1 @@
+"""What `predict --dicom` writes for a PACS. Imported only then, because highdicom is slow to load."""
