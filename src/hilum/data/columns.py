@@ -24,6 +24,7 @@ USUAL_NAMES = {
     "study": "studyuid studyinstanceuid",
     "instance": "sopinstanceuid sopuid instanceuid",
     "reader": "",
+    "saw_model": "sawmodel",
 }
 ROLE_OF = {name: role for role, names in USUAL_NAMES.items() for name in names.split()}
 # These play a role only where no column has one of its usual names.

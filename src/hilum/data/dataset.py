@@ -26,8 +26,9 @@ class Dataset:
     """`table`, `pixels`, `signatures`, `aliases` and `targets` are aligned row by row.
 
     The table's columns are file, label, patient (a pseudonym), patient_key, group (the unit of splitting),
-    split (as supplied), view, modality, site, scanner, sex, age, width, height, bytes, synthetic, digest and
-    grouped_by (patient, name, folder, study or image). `patient_key` and `aliases` hold real ids: they stay in memory.
+    split (as supplied), view, modality, site, scanner, sex, age, width, height, bytes, synthetic, digest,
+    saw_model (whoever gave the label had seen a model's answer) and grouped_by (patient, name, folder, study or
+    image). `patient_key` and `aliases` hold real ids: they stay in memory.
 
     With several findings, `classes` names them, and a row's label is those present joined by `|`, or `No Finding`.
     """

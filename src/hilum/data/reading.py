@@ -12,6 +12,7 @@ from hilum.data.clues import Clues, gather
 from hilum.data.dataset import Dataset
 from hilum.data.decode import Decoded, decode_all
 from hilum.data.facts import OTHER_MODALITIES, merged_facts
+from hilum.data.finding_columns import Mark, mark_of
 from hilum.data.findings import Findings
 from hilum.data.grouping import find_patients
 from hilum.data.listing import Candidate, Listing
@@ -53,6 +54,7 @@ class _Films:
                 "bytes": decoded.bytes,
                 "synthetic": film.synthetic,
                 "digest": decoded.digest,
+                "saw_model": _saw_model(candidate),
             }
         )
         self.candidates.append(candidate)
@@ -82,6 +84,11 @@ def read_listing(listing: Listing, side: int, off: set[str], findings: Findings 
         empty = pd.DataFrame({"label": []})
         return Dataset(empty, films.pixels, [], listing.skipped, [], [], [], [], np.empty((0, copies.LENGTH)), [])
     return _grouped(films, listing, findings.targets(films.candidates) if findings else None)
+
+
+def _saw_model(candidate: Candidate) -> bool:
+    """Whether any of the film's rows says that its label was given with a model's answer in view."""
+    return any(mark_of(row.facts.get("saw_model", "")) is Mark.PRESENT for row in (candidate, *candidate.other_rows))
 
 
 def _skip_unreadable(listing: Listing, candidate: Candidate, reason: str) -> None:

@@ -37,15 +37,15 @@ class Calibration:
     def labels(self, logits: np.ndarray) -> np.ndarray:
         return np.stack([decision.labels(own) for decision, own in self._each_question(logits)], 1)
 
+    def probabilities(self, logits: np.ndarray, prevalences: Sequence[np.ndarray | None] | None = None) -> np.ndarray:
+        """(n, names). `prevalences` restates them, with the shares of each question's options."""
+        questions = zip(self._each_question(logits), prevalences or [None] * len(self.decisions), strict=True)
+        return self.task.by_name([decision.probabilities(own, shares) for (decision, own), shares in questions])
+
     def predict(
         self, outputs: Outputs, lungs_found: np.ndarray, prevalences: Sequence[np.ndarray | None] | None = None
     ) -> Predictions:
-        """`prevalences` restates the probabilities, with the shares of each question's options."""
         questions = self._each_question(outputs.logits)
-        probabilities = [
-            decision.probabilities(own, shares)
-            for (decision, own), shares in zip(questions, prevalences or [None] * len(questions), strict=True)
-        ]
         labels = self.labels(outputs.logits)
         unclear = np.stack([decision.uncertain(own) for decision, own in questions], 1)
         far = self.detector.far(outputs.features)
@@ -56,7 +56,7 @@ class Calibration:
             evidence = self.task.by_name([decision.evidence(own) for decision, own in questions])
             leading = (labels + evidence).argmax(1)  # one that is present, if any is
         uncertain = unclear | (far | ~lungs_found)[:, None]
-        return Predictions(self.task.by_name(probabilities), labels, uncertain, reasons, leading)
+        return Predictions(self.probabilities(outputs.logits, prevalences), labels, uncertain, reasons, leading)
 
     def _each_question(self, logits: np.ndarray) -> list[tuple[Decision, np.ndarray]]:
         return list(zip(self.decisions, self.task.logits_by_question(logits), strict=True))

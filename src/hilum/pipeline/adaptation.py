@@ -20,7 +20,7 @@ from hilum.model.folder import write_model
 from hilum.model.linear import LinearHead
 from hilum.model.network import Outputs
 from hilum.nets.registry import ENCODER
-from hilum.pipeline import scoring, training_record
+from hilum.pipeline import label_review, scoring, training_record
 from hilum.pipeline.cohort import Cohort, is_demo
 from hilum.pipeline.experiment import films_to_check
 from hilum.pipeline.external_test import scorer_of
@@ -98,6 +98,7 @@ def write(
         seconds=seconds(),
     )
     scoring.write_results(folder, cohort, result, report)
+    label_review.write(folder, cohort, result)
     held_back = NO_ROWS if adapted.correction or films.fitted_on else everything
     training_record.write(folder, cohort.dataset, everything, held_back)
     training_record.inherit(folder, model)

@@ -43,6 +43,7 @@ class FoldModel:
     cross_fitted: bool
     shortcut: bool  # whether its training films held one
     sites_weighted: bool
+    out_of_fold: tuple[np.ndarray, np.ndarray]  # rows outside the test, and logits from a fit without their patients
     curve: list[dict[str, Any]] = field(default_factory=list)
 
 
@@ -97,7 +98,12 @@ def train_fold(
 
     calibration = Calibration(part.examples.task, decisions, detector)
     sites_weighted = balance.weighted and evens_out_sites(part.examples, rows)
-    model = FoldModel(scorer, calibration, balance, classifier, exported, cross_fitted, part.shortcut, sites_weighted)
+    out_of_fold = (calibrated_on, logits)
+    if export and curve and plan.uses_encoder and not cross_fitted:  # the model that `train` saves
+        out_of_fold = _with_training_films(out_of_fold, part, balance, scorer)
+    model = FoldModel(
+        scorer, calibration, balance, classifier, exported, cross_fitted, part.shortcut, sites_weighted, out_of_fold
+    )
     if not curve:
         return model
     if not plan.frozen:
@@ -157,6 +163,17 @@ def _out_of_fold_logits(part: TrainingPart, balance: Balance, rows: np.ndarray) 
         classifier = part.fit(examples.without_patients_of(rows, held_out), balance, Deadline())
         logits.append(classifier.fitted.outputs(held_out).logits)
     return np.concatenate(inner_folds), np.concatenate(logits)
+
+
+def _with_training_films(
+    calibrating: tuple[np.ndarray, np.ndarray], part: TrainingPart, balance: Balance, scorer: Scorer
+) -> tuple[np.ndarray, np.ndarray]:
+    """Add the training and validation films, so that their labels can be reviewed too. It takes a few more heads."""
+    found = [calibrating, _out_of_fold_logits(part, balance, balance.rows)]
+    if len(part.val):
+        found.append((part.val, scorer.outputs(part.val).logits))
+    rows, logits = zip(*found, strict=True)
+    return np.concatenate(rows), np.concatenate(logits)
 
 
 def _fit_detector(part: TrainingPart, scorer: Scorer, calibration_rows: np.ndarray) -> OutOfDistributionDetector:

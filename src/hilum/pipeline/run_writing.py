@@ -11,7 +11,7 @@ from hilum.balancing import BALANCERS
 from hilum.files import csv_text, write_text
 from hilum.model.folder import write_model
 from hilum.model.manifest import Manifest
-from hilum.pipeline import scoring, training_record
+from hilum.pipeline import label_review, scoring, training_record
 from hilum.pipeline.cohort import is_demo
 from hilum.pipeline.training_run import TrainedRun
 from hilum.planning.plan import preprocessing_of
@@ -61,6 +61,7 @@ def write(run: TrainedRun, folder: Path, data_name: str, seconds: float) -> list
     scoring.write_results(folder, cohort, experiment.result, report)
     write_text(folder / "recipe.toml", report.recipe)
     _write_split(folder, run)
+    label_review.write(folder, cohort, experiment.result, model)
     held_back = NO_ROWS if model.cross_fitted else np.concatenate([last_fold.val, last_fold.calibration])
     training_record.write(folder, cohort.dataset, np.setdiff1d(np.arange(len(cohort)), last_fold.test), held_back)
 

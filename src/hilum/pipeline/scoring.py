@@ -46,6 +46,7 @@ def measure(
         "audit": audit(cohort.for_audit(), seed=seed),
         "stability": dict(zip(RESAVINGS, result.changed.mean(0).tolist(), strict=True)),
         "stability_images": len(result.changed),
+        "labelled_after_seeing_model": int(cohort.dataset.table["saw_model"].iloc[result.rows].sum()),
         "seen_by_shipped_networks": {
             role: int(seen_in_pretraining(known_as, signatures).sum())
             for role, known_as in checksums.items()

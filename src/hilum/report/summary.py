@@ -76,6 +76,11 @@ def cautions(report: RunReport) -> list[str]:
             f"Hilum's chest encoder was pretrained on {seen:,} of the {count(metrics['images'], 'film')} scored, "
             "so new films may do somewhat worse."
         )
+    if swayed := metrics.get("labelled_after_seeing_model"):
+        sentences.append(
+            f"These scores are flattering, because {swayed:,} of the {count(metrics['images'], 'film')} scored "
+            "had a label given or confirmed by someone who had seen a model's answer."
+        )
     return [*sentences, *report.remarks]
 
 
