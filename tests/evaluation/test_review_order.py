@@ -35,7 +35,7 @@ def test_uncertain_films_come_first_and_unpredicted_ones_last():
 
 
 def test_a_slight_chance_of_a_rare_class_counts_as_uncertain():
-    of_rare = np.array([0.5, 0.005] + [0.00001] * 98)
+    of_rare = np.array([0.6, 0.1] + [0.00001] * 98)
     assert most_informative_first(Task(("Normal", "TB")), np.stack([1 - of_rare, of_rare], 1))[0] == 1
 
 

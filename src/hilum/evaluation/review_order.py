@@ -6,7 +6,7 @@ import numpy as np
 
 from hilum.evaluation.task import UNKNOWN, Task
 
-NOISE = 0.25  # on the logarithm of a film's uncertainty
+NOISE = 0.1  # on the logarithm of a film's uncertainty
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +60,8 @@ def most_suspect_first(task: Task, probabilities: np.ndarray, targets: np.ndarra
 
 
 def _uncertainty(probabilities: np.ndarray) -> np.ndarray:
-    """The Gini impurity of one question, as if its options were equally common, so that a rare one gets its turn."""
-    evened = probabilities / (probabilities.mean(0) + 1e-12)
+    """The Gini impurity of one question's probabilities."""
+    # They are moved halfway to what they would be if all options were equally common, so a rare one gets its turn.
+    evened = probabilities / np.sqrt(probabilities.mean(0) + 1e-12)
     evened /= evened.sum(1, keepdims=True)
     return (evened * (1 - evened)).sum(1)
