@@ -248,7 +248,7 @@ LABELS = ["COVID-19", "COVID-19, ARDS", "Pneumonia/Viral/COVID-19", "Mass", "Eff
     ],
 )
 def test_picking_and_merging(spec, expected):
-    assert [choose_classes(LABELS, spec, False).class_of.get(label) for label in LABELS] == expected
+    assert [choose_classes([LABELS], spec, False).class_of.get(label) for label in LABELS] == expected
 
 
 def test_cohen(real):

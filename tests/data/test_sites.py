@@ -87,3 +87,25 @@ def test_when_no_site_can_be_held_out(sheets, tmp_path):
         assert site_folds(dataset, seed=0) == []
         with pytest.raises(HilumError, match=cause):
             plan_splits(dataset, folds="site", seed=0)
+
+
+@pytest.mark.parametrize("classes", ["Normal=0,TB=1", "TB=1,Normal=*"])
+def test_renaming_one_sites_classes_keeps_a_site_that_has_those_names_already(tmp_path, classes):
+    north, south = hospital(tmp_path / "north", 0, 4, "01"), hospital(tmp_path / "south", 10, 4, ("normal", "TB"))
+    table = load_dataset([north, south], classes=classes, side=64).table
+    assert table.groupby("site")["label"].agg(list).to_dict() == {
+        site: ["Normal", "Normal", "TB", "TB"] for site in ("north", "south")
+    }
+
+
+def test_renaming_one_sites_finding_keeps_a_site_that_has_that_name_already(tmp_path):
+    north = hospital(tmp_path / "north", 0, 4, ("Mass", "Pleural Effusion"))
+    south = hospital(tmp_path / "south", 10, 4, ("Mass", "Effusion"))
+    dataset = load_dataset([north, south], findings="Effusion=Pleural Effusion", side=64)
+    assert dataset.targets[:, 0].tolist() == [0, 0, 1, 1] * 2
+
+
+def test_a_site_whose_labels_are_all_left_out_is_an_error(tmp_path):
+    north, south = hospital(tmp_path / "north", 0, 4, "01"), hospital(tmp_path / "south", 10, 4, ("well", "ill"))
+    with pytest.raises(HilumError, match="takes no label of south, which has 'ill', 'well'"):
+        load_dataset([north, south], classes="Normal=0,TB=1", side=64)

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
 from hilum.data.labels import findings_in, label_key, spellings_of
@@ -68,9 +68,10 @@ def entries_of(spec: Spec | None) -> list[str]:
     return [spec] if isinstance(spec, str) else [str(entry) for entry in (() if spec is None else spec)]
 
 
-def choose_classes(labels: Sequence[str], spec: Spec | None, allow_absent: bool) -> Choice:
-    spellings = spellings_of(labels)
-    choice = Choice(_parse(spec, spellings))
+def choose_classes(labels_by_source: Collection[Sequence[str]], spec: Spec | None, allow_absent: bool) -> Choice:
+    spellings = spellings_of(label for labels in labels_by_source for label in labels)
+    keys_by_source = [set(map(label_key, labels)) for labels in labels_by_source]
+    choice = Choice(_with_own_names(_parse(spec, spellings), keys_by_source))
     for written in spellings.values():
         name, reason = choice.pick(written[0]) if choice.rules else (written[0], "")
         if name:
@@ -86,6 +87,19 @@ def choose_classes(labels: Sequence[str], spec: Spec | None, allow_absent: bool)
         if len(joined) > 1:
             choice.notes.append(f"The class '{name}' joins the labels {some(joined)}.")
     return choice
+
+
+def _with_own_names(rules: list[Rule], keys_by_source: list[set[str]]) -> list[Rule]:
+    """`TB=1` renames one DATA's label. Another DATA, which has no 1 and says TB already, must not lose that class."""
+    narrow = [rule for rule in rules if not rule.takes_the_rest]
+    widened = {}
+    for rule in narrow:
+        name = label_key(rule.name)
+        unmatched = [keys for keys in keys_by_source if not any(rule in _match(key, rules) for key in keys)]
+        renames_another = len(unmatched) < len(keys_by_source)
+        if renames_another and any(name in keys for keys in unmatched) and not _match(name, narrow):
+            widened[rule] = replace(rule, patterns=(*rule.patterns, name))
+    return [widened.get(rule, rule) for rule in rules]
 
 
 def _check_all_used(rules: list[Rule], spellings: dict[str, list[str]]) -> None:

@@ -10,6 +10,9 @@ SEXES = {"MALE": "M", "MAN": "M", "FEMALE": "F", "WOMAN": "F"}
 UNITS_IN_A_YEAR = {"y": 1, "m": 12, "w": 52.18, "d": 365.25}
 OLDEST = 125
 OTHER_MODALITIES = {"CT", "MR", "MRI", "US", "ULTRASOUND", "PT", "PET", "NM", "MG"}
+# What a PACS exports beside a study's films: reports, presentation states, key object notes and documents.
+DOCUMENT_MODALITIES = {"SR", "PR", "KO", "DOC"}
+LATERAL = re.compile(r"L$|LL|RL|LAT")  # how a lateral view's name starts, in capitals
 
 
 def known(text: str) -> str:

@@ -1,7 +1,7 @@
 """Labels to several findings on one film: picking them with --findings, and their targets."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -70,12 +70,28 @@ def choose_findings(listing: Listing, spec: Spec, allow_absent: bool) -> Finding
     if not chosen and not (is_all and allow_absent):
         raise HilumError("There is no finding to learn, since 'No Finding' is not one; name others with --findings.")
 
+    keys_by_source = {source: set(map(label_key, names)) & spellings.keys() for source, names in mentioned.items()}
+    chosen = _with_own_names(chosen, keys_by_source.values())
+
     # A hospital whose labels never mention a finding may not have looked for it. A set of normals has none of any.
     unrecorded = {}
-    for source, names in mentioned.items():
-        recorded = set(map(label_key, names)) & spellings.keys()
+    for source, recorded in keys_by_source.items():
         unrecorded[source] = tuple(name for name, keys in chosen.items() if recorded and keys.isdisjoint(recorded))
     return Findings(list(chosen), list(chosen.values()), unrecorded, is_all)
+
+
+def _with_own_names(
+    chosen: dict[str, frozenset[str]], keys_by_source: Collection[set[str]]
+) -> dict[str, frozenset[str]]:
+    """`Effusion=Pleural Effusion` renames one DATA's finding, and another DATA may say Effusion already."""
+    taken, widened = frozenset[str]().union(*chosen.values()), dict(chosen)
+    for name, keys in chosen.items():
+        own = label_key(name)
+        unmatched = [recorded for recorded in keys_by_source if keys.isdisjoint(recorded)]
+        renames_another = len(unmatched) < len(keys_by_source)
+        if renames_another and own not in taken and any(own in recorded for recorded in unmatched):
+            widened[name] = keys | {own}
+    return widened
 
 
 def _entries(text: str, spellings: dict[str, list[str]]) -> list[str]:

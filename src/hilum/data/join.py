@@ -4,6 +4,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from hilum.data.columns import KEYS
+from hilum.data.facts import DOCUMENT_MODALITIES, LATERAL
 from hilum.data.labels import label_key
 from hilum.data.layout import PLAIN, is_split_folder
 from hilum.data.listing import PICTURE_SUFFIXES, Candidate, Listing, image_stem, may_be_image
@@ -24,6 +25,8 @@ KEY_NAMES = {
     "study": "study UID",
     "patient": "patient id",
 }
+DOCUMENT = "a DICOM report or note, not a film"
+LATERAL_OF_STUDY = "a lateral view, whose row also has a frontal film"
 UNIQUE_LENGTH = 32  # an id as long as a UUID that is a file's name is no coincidence
 
 Matches = list[list[Entry]]  # for each row
@@ -53,8 +56,10 @@ def list_sheet(sheet: Sheet, home: Path, images: Path | None) -> Listing:
             line = first_lines.setdefault(key, row.line) if any(key) else row.line
             name = row["file"] or f"line {line}"
             listing.candidates.append(_candidate(row, Entry(name, name, (name,)), missing=True))
+    accounted_for = {item.file for item in listing.skipped}
     for entry in finder.others([entry for entries in matches for entry in entries]):
-        listing.ignore(entry, MASK if in_mask_folder(entry) else "no row in the sheet")
+        if entry.name not in accounted_for:
+            listing.ignore(entry, MASK if in_mask_folder(entry) else "no row in the sheet")
     return listing
 
 
@@ -178,10 +183,25 @@ def _checked(sheet: Sheet, key: str, matches: Matches, headers: dict[Entry, Head
         narrowed.append(entries)
     if key == "patient":
         _check_one_label_each(sheet, narrowed, mend)
+    narrowed = _without_companions(narrowed, headers, listing)
     note = f"Rows were joined to DICOM headers by {KEY_NAMES[key]}"
     several = any(len(entries) > 1 for entries in narrowed)
     listing.notes.append(note + ("; where a row matches several files, all take its label." if several else "."))
     return narrowed
+
+
+def _without_companions(matches: Matches, headers: dict[Entry, Header], listing: Listing) -> Matches:
+    """A row for a whole study means its frontal film. The study's other files must not count as films missed."""
+    reasons: dict[Entry, str] = {}
+    for entries in matches:
+        documents = [entry for entry in entries if headers[entry].modality in DOCUMENT_MODALITIES]
+        laterals = [entry for entry in entries if LATERAL.match(headers[entry].view.upper())]
+        reasons |= dict.fromkeys(documents, DOCUMENT)
+        if len({*documents, *laterals}) < len(entries):
+            reasons |= dict.fromkeys(laterals, LATERAL_OF_STUDY)
+    for entry, reason in reasons.items():
+        listing.ignore(entry, reason)
+    return [[entry for entry in entries if entry not in reasons] for entries in matches]
 
 
 def _several_people(headers: list[Header]) -> bool:

@@ -1,6 +1,6 @@
 """From what the user gives to a Dataset: list, merge rows, choose, decode, group."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -74,8 +74,13 @@ def _with_classes(
         leave_out_combinations(listing, must_train=not allow_absent)
     if not allow_absent:
         _check_folders_not_empty(listing, options)
-    labels = [film.label for film in listing.candidates if film.label and film.conflict != NO_MAJORITY]
-    choice = choose_classes(labels, spec, allow_absent)
+    labels = defaultdict(list)
+    for film in listing.candidates:
+        if film.label and film.conflict != NO_MAJORITY:
+            labels[film.source].append(film.label)
+    choice = choose_classes(labels.values(), spec, allow_absent)
+    if listing.site_names:
+        _check_each_source_chosen(listing, labels, choice)
     keep_classes(listing, choice)
     dataset = read_listing(listing, side, options.off, None)
 
@@ -101,6 +106,16 @@ def _check_folders_not_empty(listing: Listing, options: Options) -> None:
     for folder in listing.empty_folders:
         if label_key(Path(folder).name) in options.named - labels:
             raise HilumError(f"The folder '{folder}' holds no images; add some, or leave it out of --classes.")
+
+
+def _check_each_source_chosen(listing: Listing, labels: Mapping[int, list[str]], choice: Choice) -> None:
+    """A whole hospital must not drop out because it has other names for the classes."""
+    for source, own in labels.items():
+        if choice.class_of and choice.class_of.keys().isdisjoint(own):
+            raise HilumError(
+                f"--classes takes no label of {listing.site_names[source]}, which has {some(sorted(set(own)))}; "
+                "give a class several names like 'TB=1|tuberculosis', or leave that data out."
+            )
 
 
 def _check_not_empty(dataset: Dataset) -> None:

@@ -11,7 +11,7 @@ from hilum.data import copies
 from hilum.data.clues import Clues, gather
 from hilum.data.dataset import Dataset
 from hilum.data.decode import Decoded, decode_all
-from hilum.data.facts import OTHER_MODALITIES, merged_facts
+from hilum.data.facts import DOCUMENT_MODALITIES, OTHER_MODALITIES, merged_facts
 from hilum.data.finding_columns import Mark, mark_of
 from hilum.data.findings import Findings
 from hilum.data.grouping import find_patients
@@ -21,6 +21,7 @@ from hilum.data.patients import is_placeholder
 from hilum.data.sites import one_spelling
 from hilum.errors import Unreadable
 from hilum.images import read_header
+from hilum.images.film import UNPROCESSED
 from hilum.stack import Stack
 
 CONFLICT = "a copy of it has another label"
@@ -66,20 +67,23 @@ class _Films:
 def read_listing(listing: Listing, side: int, off: set[str], findings: Findings | None) -> Dataset:
     """The data set still lacks its `classes`. `off` holds the roles that the user turned off."""
     films = _Films(Stack((side, side)))
-    places = set()
+    places, unreadable, studies_read = set(), [], set()
     # Shallow files first, so that of a folder nested in itself the inner copy is the one left out.
     candidates = sorted(listing.candidates, key=lambda candidate: len(candidate.entry.parts))
     sources = [candidate.entry.source for candidate in candidates]
     for candidate, decoded in zip(candidates, decode_all(sources, side), strict=True):
         if isinstance(decoded, Unreadable):
-            _skip_unreadable(listing, candidate, str(decoded))
+            unreadable.append((candidate, str(decoded)))
             continue
         place = (candidate.source, candidate.place, decoded.digest)
         if candidate.place and place in places:
             listing.skip(candidate, "in a second copy of the folder", "ignored")
             continue
         places.add(place)
+        studies_read.add(decoded.film.header.study)
         films.add(candidate, decoded, listing.site_names[candidate.source] if listing.site_names else "", off)
+    for candidate, reason in unreadable:
+        _skip_unreadable(listing, candidate, reason, studies_read)
     if not films.rows:
         empty = pd.DataFrame({"label": []})
         return Dataset(empty, films.pixels, [], listing.skipped, [], [], [], [], np.empty((0, copies.LENGTH)), [])
@@ -91,10 +95,13 @@ def _saw_model(candidate: Candidate) -> bool:
     return any(mark_of(row.facts.get("saw_model", "")) is Mark.PRESENT for row in (candidate, *candidate.other_rows))
 
 
-def _skip_unreadable(listing: Listing, candidate: Candidate, reason: str) -> None:
-    if reason == OWN_PICTURE:
+def _skip_unreadable(listing: Listing, candidate: Candidate, reason: str, studies_read: set[str]) -> None:
+    """Only a film that should have been scored is `unusable`, since each of those counts as a miss."""
+    header = read_header(candidate.entry.source)
+    is_raw_twin = reason == UNPROCESSED and bool(header.study) and header.study in studies_read
+    if reason == OWN_PICTURE or header.modality in DOCUMENT_MODALITIES or is_raw_twin:
         listing.ignore(candidate.entry, reason)
-    elif read_header(candidate.entry.source).modality in OTHER_MODALITIES:
+    elif header.modality in OTHER_MODALITIES:
         listing.skip(candidate, reason)  # a CT slice is sound, and was never a film to score
     else:
         listing.skip(candidate, reason, "unusable")

@@ -13,7 +13,7 @@ from hilum.images.dicom_codecs import HIGH_THROUGHPUT, complete, decode_safely
 from hilum.images.dicom_layout import patient_turn, shutter_opening
 from hilum.images.dicom_levels import grey_levels
 from hilum.images.dicom_tags import header, number, text
-from hilum.images.film import Header
+from hilum.images.film import UNPROCESSED, Header
 from hilum.images.grey import to_grey
 from hilum.images.isolated import decode_apart
 from hilum.images.limits import check_dimensions
@@ -22,7 +22,6 @@ from hilum.images.picture import Picture
 
 RADIOGRAPHS = {"", "CR", "DX", "DR", "RG", "XR", "OT", "SC"}
 DAMAGED = "the DICOM file is cut short or damaged"
-UNPROCESSED = "a DICOM FOR PROCESSING, which holds the detector's raw values; export the one FOR PRESENTATION"
 
 
 def dicom_header(data: bytes) -> Header:

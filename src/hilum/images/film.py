@@ -7,6 +7,8 @@ import numpy as np
 
 from hilum.images.geometry import UPRIGHT, WHOLE, Box, Turn
 
+UNPROCESSED = "a DICOM FOR PROCESSING, which holds the detector's raw values; export the one FOR PRESENTATION"
+
 
 @dataclass(frozen=True, repr=False)  # no repr: a log or a traceback must not show a patient's id
 class Header:

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from hilum.anatomy.lungs import read_pairs
 from hilum.data import Dataset, Fold, SplitPlan, copies
+from hilum.data.facts import LATERAL
 from hilum.data.patients import patient_in_name
 from hilum.errors import HilumError
 from hilum.evaluation.task import Task
@@ -80,7 +81,7 @@ def train_anatomy(
 def _stated_views(dataset: Dataset) -> tuple[np.ndarray, np.ndarray]:
     """Which real films the data calls frontal, and which lateral."""
     views = dataset.table["view"].str.upper().mask(dataset.table["synthetic"], "")
-    return views.str.match("PA|AP|FRONT").to_numpy(), views.str.match(r"L$|LL|RL|LAT").to_numpy()
+    return views.str.match("PA|AP|FRONT").to_numpy(), views.str.match(LATERAL.pattern).to_numpy()
 
 
 def _single_split(dataset: Dataset, recipe: Recipe) -> SplitPlan:
