@@ -8,12 +8,11 @@ from pydicom.sr.coding import Code
 
 from hilum.images.dicom_identity import Identity
 from hilum.model import Prediction
-from hilum.outputs.dicom.provenance import Provenance
+from hilum.outputs.dicom.provenance import DECIMALS, Provenance
 from hilum.outputs.dicom.wording import RESEARCH_ONLY, answer, long_string, printable
 
 SCHEME = "99HILUM"  # the name of a private coding scheme starts with 99
 CODE_DIGITS = 16  # the most that a code's value holds
-DECIMALS = 6
 CONTAINS = sr.RelationshipTypeValues.CONTAINS
 
 TITLE = Code("RESULT", SCHEME, "Hilum chest X-ray result (research only)")
@@ -22,6 +21,7 @@ STATUS = Code("STATUS", SCHEME, "Status")
 REASON = Code("REASON", SCHEME, "Reason")
 PREVALENCE = Code("PREVALENCE", SCHEME, "Assumed prevalence")
 PROBABILITIES = Code("PROBABILITIES", SCHEME, "Probabilities")
+THRESHOLDS = Code("THRESHOLDS", SCHEME, "Thresholds")
 
 
 def report_content(film: Identity, prediction: Prediction, provenance: Provenance) -> sr.ContainerContentItem:
@@ -35,20 +35,22 @@ def report_content(film: Identity, prediction: Prediction, provenance: Provenanc
         (PREVALENCE, provenance.prevalence),
     ]
     items = [sr.TextContentItem(name, printable(text), CONTAINS) for name, text in texts if text]
+    numbers = [(PROBABILITIES, prediction.probabilities), (THRESHOLDS, provenance.thresholds)]
+    containers = [_numbers(title, by_name) for title, by_name in numbers if by_name]
     source = sr.ImageContentItem(
         codes.DCM.SourceOfMeasurement, film.sop_class, film.instance, relationship_type=CONTAINS
     )
     root = sr.ContainerContentItem(TITLE, is_content_continuous=False)
-    root.ContentSequence = sr.ContentSequence([*items, _probabilities(prediction), source])
+    root.ContentSequence = sr.ContentSequence([*items, *containers, source])
     return root
 
 
-def _probabilities(prediction: Prediction) -> sr.ContainerContentItem:
-    container = sr.ContainerContentItem(PROBABILITIES, is_content_continuous=False, relationship_type=CONTAINS)
+def _numbers(title: Code, by_name: dict[str, float]) -> sr.ContainerContentItem:
+    container = sr.ContainerContentItem(title, is_content_continuous=False, relationship_type=CONTAINS)
     container.ContentSequence = sr.ContentSequence(
         [
             sr.NumContentItem(_code(name), round(value, DECIMALS), codes.UCUM.NoUnits, relationship_type=CONTAINS)
-            for name, value in prediction.probabilities.items()
+            for name, value in by_name.items()
         ]
     )
     return container

@@ -20,6 +20,7 @@ from hilum.outputs.dicom.stamps import stamped, untouched_uid
 from hilum.outputs.table import DICOM_COLUMNS
 from hilum.progress import log, progress
 from hilum.threads import in_threads
+from hilum.words import count
 
 NOT_DICOM = "not DICOM, so there is no study to join"
 SAME_UIDS = "an earlier, different film has the same UIDs"
@@ -83,9 +84,11 @@ class DicomExport:
             if paths and paths not in self._written:
                 self._folder.clear(paths.capture)
                 self._folder.clear(paths.report)
-        log.info("DICOM results in %s: %s of %s files.", self._folder.path, self._notes.count(""), len(self._notes))
-        for note, count in Counter(filter(None, self._notes)).most_common():
-            log.warning("No DICOM result for %s: %s.", count, note)
+        if self._written:
+            given = count(len(self._notes), "file")
+            log.info("DICOM results for %s of %s are in %s.", self._notes.count(""), given, self._folder.path)
+        for note, files in Counter(filter(None, self._notes)).most_common():
+            log.warning("No DICOM result for %s: %s.", count(files, "file"), note)
 
     def columns(self) -> dict[str, Sequence[str]]:
         rows = map(_row, self._films, self._paths, self._notes)

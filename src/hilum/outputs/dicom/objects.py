@@ -1,5 +1,6 @@
 """A film's two DICOM objects: the secondary capture and the structured report."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import highdicom
@@ -38,7 +39,7 @@ def secondary_capture(film: Identity, pixels: np.ndarray, provenance: Provenance
     capture.BurnedInAnnotation = "YES"  # the film may have a name burnt into it
     capture.ImageComments = RESEARCH_ONLY
     capture.SourceImageSequence = [_reference_to(film)]
-    capture.update(film.patient_and_study)
+    _set_tags(capture, film.patient_and_study)
     return capture
 
 
@@ -53,7 +54,7 @@ def structured_report(film: Identity, prediction: Prediction, provenance: Proven
         series_description="RESEARCH ONLY: Hilum probabilities",
         **_common_arguments(provenance, uid),
     )
-    report.update(film.patient_and_study)
+    _set_tags(report, film.patient_and_study)
     return report
 
 
@@ -69,6 +70,11 @@ def _common_arguments(provenance: Provenance, uid: str) -> dict[str, Any]:
     }
 
 
+def _set_tags(dataset: Dataset, by_keyword: Mapping[str, str | None]) -> None:
+    for keyword, value in by_keyword.items():
+        setattr(dataset, keyword, value)
+
+
 def _reference_to(film: Identity) -> Dataset:
     reference = Dataset()
     reference.ReferencedSOPClassUID = film.sop_class
@@ -81,7 +87,7 @@ def _reference_to(film: Identity) -> Dataset:
 def _evidence(film: Identity) -> Dataset:
     """The film's UIDs, with the patient left blank: highdicom's warnings about an untidy name would quote it."""
     evidence = Dataset()
-    evidence.update(dict.fromkeys(film.patient_and_study))
+    _set_tags(evidence, dict.fromkeys(film.patient_and_study))
     evidence.StudyInstanceUID = film.study
     evidence.SeriesInstanceUID = film.series
     evidence.SOPInstanceUID = film.instance

@@ -32,7 +32,15 @@ def caption_lines(prediction: Prediction, provenance: Provenance) -> list[str]:
         lines.append(f"Uncertain: {prediction.reason}")
     shown = next((name for name, heat in prediction.heats.items() if heat is prediction.heat), prediction.label)
     absent = "" if prediction.label else " (not found)"  # a film without findings shows the one that came nearest
-    lines.append(f"Heat map for {shown}{absent}, probability {prediction.probabilities[shown]:.3f}")
+    lines.append(f"Heat map for {shown}{absent}")
+
+    named = {shown, *prediction.label.split("|")}
+    if not prediction.heats:  # of two classes, the threshold of one also explains why the answer is the other
+        named.update(provenance.thresholds)
+    for name, probability in prediction.probabilities.items():
+        if name in named:
+            threshold = f", threshold {provenance.thresholds[name]:.3f}" if name in provenance.thresholds else ""
+            lines.append(f"{name}: probability {probability:.3f}{threshold}")
     if provenance.prevalence:
         lines.append(f"Assumed prevalence: {provenance.prevalence}")
     return [*lines, f"Hilum model: {provenance.title}"]

@@ -12,6 +12,7 @@ from hilum.model.folder import READY_MADE
 from hilum.model.prevalence import Prevalence, shares_for
 
 CHECKSUM_DIGITS = 12
+DECIMALS = 6  # of probabilities and thresholds
 UUID_ROOT = "2.25"  # the root under which anyone may make a UID from a UUID
 
 
@@ -23,12 +24,19 @@ class Provenance:
     checksum: str  # of the manifest, which holds the thresholds and the checksums of the weights
     simulated: bool
     prevalence: str  # what the probabilities were restated for, in words; or nothing
+    thresholds: dict[str, float]  # name → the probability from which it is the answer, where one number decides
     software: str = version("hilum")
 
     @classmethod
     def of(cls, model: Model, prevalence: Prevalence) -> "Provenance":
         checksum = hashlib.sha256((model.folder / manifest.NAME).read_bytes()).hexdigest()[:CHECKSUM_DIGITS]
-        return cls(_name(model), checksum, model.manifest.simulated, _in_words(model, prevalence))
+        return cls(
+            _name(model),
+            checksum,
+            model.manifest.simulated,
+            _in_words(model, prevalence),
+            _thresholds(model, prevalence),
+        )
 
     @property
     def title(self) -> str:
@@ -48,6 +56,17 @@ def _name(model: Model) -> str:
     # The folder above a bare `model/` is no run, and may be called after the user.
     in_run = folder.name == "model" and (folder.parent / RUN_FILE).is_file()
     return folder.parent.name if in_run else folder.name
+
+
+def _thresholds(model: Model, prevalence: Prevalence) -> dict[str, float]:
+    """A rare finding can be present at a probability of 0.05, which looks like a mistake without its threshold."""
+    thresholds = {}
+    questions = zip(model.task.questions, model.manifest.decisions, shares_for(model.manifest, prevalence), strict=True)
+    for question, decision, shares in questions:
+        threshold = decision.operating_threshold(shares)
+        if threshold is not None and decision.positive is not None:
+            thresholds[question.options[decision.positive]] = round(threshold, DECIMALS)
+    return thresholds
 
 
 def _in_words(model: Model, prevalence: Prevalence) -> str:
