@@ -3,6 +3,7 @@ import shutil
 
 import cv2
 import numpy as np
+import pandas as pd
 import pytest
 from support import as_real, rows, table_of
 
@@ -93,3 +94,15 @@ def test_whether_a_model_held_up(auc, sensitivity, specificity, verdict):
     home = {"auc": score(0.9), "sensitivity": score(0.9), "specificity": score(0.75)}
     here = {"auc": auc, "sensitivity": sensitivity, "specificity": specificity, "findings": False}
     assert held_up(here, {"metrics": home})["verdict"] == verdict
+
+
+def test_a_lateral_beside_its_patients_frontal_is_no_missed_film(run, real, tmp_path):
+    sheet = pd.read_csv(real / "cohen" / "metadata.csv", dtype=str)
+    sheet = sheet[[(real / "cohen" / "images" / name).exists() for name in sheet["filename"]]]
+    lateral, other_lateral = (
+        sheet[sheet["view"] == "L"].drop_duplicates("patientid")["filename"].iloc[i] for i in (0, 1)
+    )
+    frontals = sheet[sheet["view"] == "PA"].drop_duplicates("patientid")["filename"][:3]
+    table = pd.DataFrame({"file": [*frontals, lateral, other_lateral], "label": "opacity", "patient": list("ABCAD")})
+    metrics = hilum.evaluate(run, table, tmp_path / "out", images=real / "cohen" / "images").metrics
+    assert (metrics["images"], metrics["left_out"]["opacity"], metrics["skipped"]["opacity"]) == (3, 1, 2)

@@ -27,6 +27,7 @@ from hilum.threads import batched, in_workers
 from hilum.training.examples import Examples
 
 CHUNK = 64
+LATERAL_OF_PATIENT = "a lateral view, whose patient also has a frontal film"
 FEWEST_KEPT = 4  # films of a class that the view check must leave, if it refuses more than that
 SIMULATED_NAME = r"(?:^|[/\\])simulated-[^/\\]+\.png$"
 
@@ -116,6 +117,8 @@ def examine(dataset: Dataset, task: Task, lungs: LungFinder, view: ViewCheck | N
     """Stages 2 and 3: leave out whatever is not a frontal chest, and outline the lungs of the rest."""
     if view:
         refusals = _refusals(dataset, view)
+        beside_frontal = _laterals_beside_a_frontal(dataset, refusals)
+        dataset, refusals = dataset.without(beside_frontal, LATERAL_OF_PATIENT), refusals[~beside_frontal]
         dataset = dataset.without(refusals != "", refusals, kind="unusable")
     masks, outlined = _lung_masks(dataset, lungs)
     return Cohort(dataset, task, masks, outlined, lungs, view)
@@ -146,6 +149,12 @@ def _refusals(dataset: Dataset, view: ViewCheck) -> np.ndarray:
 
     chunks = _through_cache("Checking views", dataset, view.path, check)
     return np.array([REFUSALS[name.decode()] for chunk in chunks for name in chunk], str)
+
+
+def _laterals_beside_a_frontal(dataset: Dataset, refusals: np.ndarray) -> np.ndarray:
+    """Their patient is scored on a frontal film with the same label, so leaving them out misses no one."""
+    cases = dataset.table.groupby(["group", "label"]).ngroup().to_numpy()
+    return (refusals == REFUSALS["lateral"]) & np.isin(cases, cases[refusals == ""])
 
 
 def _lung_masks(dataset: Dataset, lungs: LungFinder) -> tuple[Stack, np.ndarray]:
