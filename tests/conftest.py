@@ -1,9 +1,10 @@
 import os
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from hypothesis import settings
-from support import table_of
+from support import as_real, table_of
 
 import hilum
 
@@ -58,3 +59,33 @@ def sheet(films):
     table = table_of(films)
     patients = table.index // 2
     return table.assign(patient=[f"Secret-{i}" for i in patients], site=[("north", "south")[i % 2] for i in patients])
+
+
+@pytest.fixture(scope="session")
+def elsewhere(tmp_path_factory):
+    """Films that `run` has not seen, with secrets wherever a user might have them."""
+    from hilum.synthesis.simulate import write_simulated
+
+    drawn, folder = tmp_path_factory.mktemp("drawn"), tmp_path_factory.mktemp("Secret-ward")
+    write_simulated(drawn, 20, 20, seed=7)
+    table = table_of(drawn)
+    files = [str(as_real(file, folder / f"Secret-{i}.png")) for i, file in enumerate(table["file"])]
+    return table.assign(file=files, patient=[f"Secret-{i}" for i in table.index], site="Secret hospital")
+
+
+@pytest.fixture(scope="session")
+def adapted(run, elsewhere, tmp_path_factory):
+    """`run`, adapted on six films of each class of `elsewhere`."""
+    return hilum.adapt(run, elsewhere[elsewhere.index % 20 < 6], tmp_path_factory.mktemp("runs") / "Secret-run").folder
+
+
+@pytest.fixture(scope="session")
+def evaluation(run, adapted, elsewhere, tmp_path_factory):
+    """`run` on `elsewhere` and a missing file, against two models and two readers, and by two columns."""
+    rows = elsewhere.index
+    data = elsewhere.assign(age=30 + rows, sex=["F", "M"] * 20, Ward=[f"/Secret/{row // 2 % 2}" for row in rows])
+    data = pd.concat([data, data[:1].assign(file="Secret-gone.png")], ignore_index=True)
+    truth = elsewhere["label"]
+    reads = pd.DataFrame({"file": elsewhere["file"], "Dr Secret": truth, "Secret-2": truth.where(rows < 35, "clear")})
+    options = {"against": [run, adapted], "readers": reads, "by": ["Ward", "patient"], "sensitivity": 0.8}
+    return hilum.evaluate(run, data, tmp_path_factory.mktemp("runs") / "evaluation", **options)

@@ -59,12 +59,12 @@ def evaluate(
     with opened(out) as folder:
         films = local_films.for_testing(model, options, view_check, new_patients)
         folder.claim("evaluate", model.manifest, model.checksums, films.cohort.dataset.fingerprint)
-        reads, remarks = study.labels(films.cohort) if study else ({}, [])
+        reads = study.reads(films.cohort) if study else None
         shared = {
             other: local_films.new_to_both(films, model, other.model, options, view_check, new_patients)
             for other in others
         }
-        analyses = external_test.Analyses(shared, reads, by, sensitivity, remarks)
+        analyses = external_test.Analyses(shared, reads, by, sensitivity)
         about = {"Model": os.fspath(run), "Data": options.named()}
         folder.finish(lambda staged: external_test.write(model, films, analyses, staged, about, folder.seconds))
         return folder.result()

@@ -12,7 +12,8 @@ from hilum.data.clues import Clues, gather
 from hilum.data.columns import KEPT
 from hilum.data.dataset import Dataset
 from hilum.data.decode import Decoded, decode_all
-from hilum.data.facts import OTHER_MODALITIES, known, merged_facts
+from hilum.data.facts import DOCUMENT_MODALITIES, OTHER_MODALITIES, known, merged_facts
+from hilum.data.finding_columns import Mark, mark_of
 from hilum.data.findings import Findings
 from hilum.data.grouping import find_patients
 from hilum.data.listing import Candidate, Listing
@@ -21,6 +22,7 @@ from hilum.data.patients import is_placeholder
 from hilum.data.sites import one_spelling
 from hilum.errors import Unreadable
 from hilum.images import read_header
+from hilum.images.film import UNPROCESSED
 from hilum.stack import Stack
 
 CONFLICT = "a copy of it has another label"
@@ -55,6 +57,7 @@ class _Films:
                 "synthetic": film.synthetic,
                 "digest": decoded.digest,
                 **{role: known(text) for role, text in candidate.facts.items() if role.startswith(KEPT)},
+                "saw_model": saw_model(candidate),
             }
         )
         self.candidates.append(candidate)
@@ -66,30 +69,41 @@ class _Films:
 def read_listing(listing: Listing, side: int, off: set[str], findings: Findings | None) -> Dataset:
     """The data set still lacks its `classes`. `off` holds the roles that the user turned off."""
     films = _Films(Stack((side, side)))
-    places = set()
+    places, unreadable, studies_read = set(), [], set()
     # Shallow files first, so that of a folder nested in itself the inner copy is the one left out.
     candidates = sorted(listing.candidates, key=lambda candidate: len(candidate.entry.parts))
     sources = [candidate.entry.source for candidate in candidates]
     for candidate, decoded in zip(candidates, decode_all(sources, side), strict=True):
         if isinstance(decoded, Unreadable):
-            _skip_unreadable(listing, candidate, str(decoded))
+            unreadable.append((candidate, str(decoded)))
             continue
         place = (candidate.source, candidate.place, decoded.digest)
         if candidate.place and place in places:
             listing.skip(candidate, "in a second copy of the folder", "ignored")
             continue
         places.add(place)
+        studies_read.add(decoded.film.header.study)
         films.add(candidate, decoded, listing.site_names[candidate.source] if listing.site_names else "", off)
+    for candidate, reason in unreadable:
+        _skip_unreadable(listing, candidate, reason, studies_read)
     if not films.rows:
         empty = pd.DataFrame({"label": []})
         return Dataset(empty, films.pixels, [], listing.skipped, [], [], [], [], np.empty((0, copies.LENGTH)), [])
     return _grouped(films, listing, findings.targets(films.candidates) if findings else None)
 
 
-def _skip_unreadable(listing: Listing, candidate: Candidate, reason: str) -> None:
-    if reason == OWN_PICTURE:
+def saw_model(candidate: Candidate) -> bool:
+    """Whether any of the film's rows says that its label was given with a model's answer in view."""
+    return any(mark_of(row.facts.get("saw_model", "")) is Mark.PRESENT for row in (candidate, *candidate.other_rows))
+
+
+def _skip_unreadable(listing: Listing, candidate: Candidate, reason: str, studies_read: set[str]) -> None:
+    """Only a film that should have been scored is `unusable`, since each of those counts as a miss."""
+    header = read_header(candidate.entry.source)
+    is_raw_twin = reason == UNPROCESSED and bool(header.study) and header.study in studies_read
+    if reason == OWN_PICTURE or header.modality in DOCUMENT_MODALITIES or is_raw_twin:
         listing.ignore(candidate.entry, reason)
-    elif read_header(candidate.entry.source).modality in OTHER_MODALITIES:
+    elif header.modality in OTHER_MODALITIES:
         listing.skip(candidate, reason)  # a CT slice is sound, and was never a film to score
     else:
         listing.skip(candidate, reason, "unusable")

@@ -56,8 +56,9 @@ class ReadersSheet:
         listings: dict[str, Listing] = defaultdict(Listing)
         for row, entries in zip(self.sheet.rows, matches, strict=True):
             reader = row["reader"] or UNNAMED
+            facts = row.cells | {"reader": reader}
             listings[reader].candidates += [
-                Candidate(entry, row["label"], {"reader": reader}, uncertain=row.uncertain, complete=row.complete)
+                Candidate(entry, row["label"], facts, uncertain=row.uncertain, complete=row.complete)
                 for entry in entries
             ]
         for listing in listings.values():

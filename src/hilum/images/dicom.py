@@ -13,15 +13,15 @@ from hilum.images.dicom_codecs import HIGH_THROUGHPUT, complete, decode_safely
 from hilum.images.dicom_layout import patient_turn, shutter_opening
 from hilum.images.dicom_levels import grey_levels
 from hilum.images.dicom_tags import header, number, text
-from hilum.images.film import Header
+from hilum.images.film import UNPROCESSED, Header
 from hilum.images.grey import to_grey
 from hilum.images.isolated import decode_apart
 from hilum.images.limits import check_dimensions
+from hilum.images.marks import DICOM_MANUFACTURER, OWN_PICTURE
 from hilum.images.picture import Picture
 
 RADIOGRAPHS = {"", "CR", "DX", "DR", "RG", "XR", "OT", "SC"}
 DAMAGED = "the DICOM file is cut short or damaged"
-UNPROCESSED = "a DICOM FOR PROCESSING, which holds the detector's raw values; export the one FOR PRESENTATION"
 
 
 def dicom_header(data: bytes) -> Header:
@@ -45,6 +45,8 @@ def _check(dataset: pydicom.Dataset) -> None:
     modality = text(dataset, "Modality").upper()
     if modality == "SR":
         raise Unreadable("a DICOM structured report, not an image")
+    if text(dataset, "Manufacturer") == DICOM_MANUFACTURER:
+        raise Unreadable(OWN_PICTURE)
     if (number(dataset, "NumberOfFrames") or 1) > 1:
         raise Unreadable("a multi-frame DICOM, not one radiograph")
     if modality not in RADIOGRAPHS:

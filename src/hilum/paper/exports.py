@@ -44,14 +44,14 @@ def write_table(folder: Path, stem: str, caption: str, table: Table) -> None:
     write_text(folder / f"{stem}.csv", _as_csv(table))
 
 
-def printable(text: str) -> str:
+def without_controls(text: str) -> str:
     """Control characters, which a class name can hold, are valid in neither XML nor LaTeX."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", " ", text)
 
 
 def _as_latex(stem: str, caption: str, table: Table) -> str:
     def text(words: str) -> str:
-        return printable(words).translate(str.maketrans(LATEX))
+        return without_controls(words).translate(str.maketrans(LATEX))
 
     def row(cells: list[Cell]) -> str:
         lines = map(lines_of, cells)

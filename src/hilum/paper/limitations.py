@@ -70,6 +70,11 @@ def _overlap(one: ScoredSet) -> list[str]:
         )
     if "seen_by_shipped_networks" not in one.metrics:
         sentences.append(f"It was not recorded whether the networks that came with Hilum had seen the {one.name}.")
+    if swayed := one.metrics.get("labelled_after_seeing_model"):
+        sentences.append(
+            f"In the {one.name}, the labels of {count(swayed, 'image')} were given or confirmed by someone who had "
+            "seen a model's answer, which flatters the scores."
+        )
     if one.known_to_be_new is False:
         sentences.append(f"The {one.name} may hold images or patients that the model had been made from.")
     if one.patients_known is False:
@@ -113,5 +118,5 @@ def _comparisons(one: ScoredSet) -> list[str]:
         sentences += difference_wording.against_cautions(name, paired)
     if readers := one.metrics.get("readers"):
         sentences.append(f"The readers of the {one.name} were not resampled, so the results are about them alone.")
-        sentences += difference_wording.labels_are_their_vote(readers)
+        sentences += difference_wording.reader_cautions(readers)
     return sentences

@@ -126,7 +126,7 @@ def _model_from_its_files(sources: Sources) -> list[str]:
     up_to = "up to " if manifest.findings else ""
     return [
         *sentences,
-        f"Probabilities were calibrated with a temperature and a bias, on held-out predictions for {up_to}{calibration}.",
+        f"Probabilities were calibrated with a temperature and a bias, out of sample, on {up_to}{calibration}.",
         labelling_rule(manifest.task, manifest.decisions),
         for_author("the files hold no fuller account of the training; add its data, split and schedule."),
     ]

@@ -111,7 +111,8 @@ def _images(draft: Draft, sources: Sources) -> None:
 
 def _discrimination(draft: Draft, sources: Sources) -> None:
     draft.heading("Discrimination")
-    caption = f"Performance on each set. {_means(sources.home.metrics)}Predictive values hold only at that set's prevalence. {INTERVALS}"
+    means = _means(sources.home.metrics)
+    caption = f"Performance on each set. {means}Predictive values hold only at that set's prevalence. {INTERVALS}"
     labels = [draft.exhibit("scores", caption, table) for table in tables.scores(sources.sets)]
     draft.paragraph(f"The main scores are in {listing(labels, 99)}.")
     for one in sources.sets:

@@ -17,7 +17,7 @@ from docx.text.paragraph import Paragraph as WordParagraph
 
 from hilum.files import replacing
 from hilum.paper.draft import FOR_AUTHOR, Draft, Exhibit, Heading
-from hilum.paper.exports import printable
+from hilum.paper.exports import without_controls
 from hilum.report.tables import Table, lines_of
 
 PAGE_WIDTH, PAGE_HEIGHT, MARGIN = Mm(210), Mm(297), Mm(21)
@@ -32,7 +32,7 @@ def write_word(path: Path, draft: Draft, pictures: Mapping[str, bytes]) -> None:
     document = _blank_document()
     for block in draft.blocks:
         if isinstance(block, Heading):
-            document.add_heading(printable(block.text), block.level)
+            document.add_heading(without_controls(block.text), block.level)
         elif not isinstance(block, Exhibit):
             _add_text(document.add_paragraph(), block.text)
         elif isinstance(block.content, Table):
@@ -73,7 +73,7 @@ def _blank_document() -> Document:
 def _add_text(paragraph: WordParagraph, text: str, bold: bool | None = None) -> None:
     """What is left to the author is highlighted."""
     # A number stays on one line with its sign.
-    unbroken = re.sub(r" (?=%)|(?<=[<=]) ", NO_BREAK, printable(text))
+    unbroken = re.sub(r" (?=%)|(?<=[<=]) ", NO_BREAK, without_controls(text))
     for part in filter(None, FOR_AUTHOR.split(unbroken)):
         run = paragraph.add_run(part)
         run.bold = bold

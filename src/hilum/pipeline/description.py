@@ -17,14 +17,14 @@ from hilum.data.reading import CONFLICT
 from hilum.data.splits import LEAKS
 from hilum.evaluation.groups import FEWEST_PATIENTS, QUARTILES
 from hilum.evaluation.task import UNKNOWN
-from hilum.pipeline.cohort import Cohort
+from hilum.pipeline.cohort import LATERAL_OF_PATIENT, Cohort
 from hilum.pipeline.local_films import SAME_IMAGE, SAME_PATIENT, SYNTHETIC, UNKNOWN_CLASS
 
 LIBRARIES = ("hilum", "numpy", "scipy", "scikit-learn", "onnxruntime")
 # A reason for leaving a film out can quote its name or its header, so only these words are passed on.
 CAUSES = {
     "No image file": [NO_FILE],
-    "Not an upright frontal chest radiograph": list(REFUSALS.values()),
+    "Not an upright frontal chest radiograph": [*REFUSALS.values(), LATERAL_OF_PATIENT],
     "No label, or an uncertain one": [NO_LABEL, UNCERTAIN],
     "Conflicting labels": [DIFFERENT_LABELS, NO_MAJORITY, CONFLICT],
     "Not of exactly one class under study": [NOT_CHOSEN, UNKNOWN_CLASS, SEVERAL_CLASSES, SEVERAL_FINDINGS],

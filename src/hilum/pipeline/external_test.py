@@ -18,6 +18,7 @@ from hilum.pipeline.experiment import films_to_check
 from hilum.pipeline.fold_result import Extras, predict_test_films, scorer_of
 from hilum.pipeline.local_films import SAME_IMAGE, SAME_PATIENT, LocalFilms
 from hilum.pipeline.other_models import OtherModel
+from hilum.pipeline.reader_study import Reads
 from hilum.report import methods
 from hilum.report.share import write_share
 from hilum.report.summary import summary
@@ -30,10 +31,9 @@ class Analyses:
     """What the user asked for beyond the usual scores."""
 
     others: Mapping[OtherModel, LocalFilms] = field(default_factory=dict)  # each with the films that it shares
-    reads: Mapping[str, np.ndarray] = field(default_factory=dict)  # each reader's labels
+    reads: Reads | None = None
     by: Sequence[str] = ()
     sensitivity: float | None = None  # at which to give the specificity
-    remarks: Sequence[str] = ()
 
 
 def write(
@@ -64,13 +64,15 @@ def write(
         metrics["against"] = {
             other.name: other.differences(cohort, held, shared) for other, shared in analyses.others.items()
         }
-    if analyses.reads:
-        metrics["readers"] = against_readers(held, analyses.reads)
-    ungrouped = [
+    remarks = [
         f"There are no scores by {column}, which does not give two groups of {FEWEST_PATIENTS} patients."
         for column in analyses.by
         if column not in metrics["subgroups"]
     ]
+    if reads := analyses.reads:
+        aided = {"reads_after_seeing_model": reads.after_seeing_model}
+        metrics["readers"] = against_readers(held, reads.labels) | aided
+        remarks += reads.remarks
 
     report = scoring.report_of(
         cohort,
@@ -86,7 +88,7 @@ def write(
         uses=[],
         methods=methods.of_evaluation(manifest, len(cohort), films.known_to_be_new, cohort.dataset.patients_known),
         remarks=films.remarks,
-        private_remarks=[*analyses.remarks, *ungrouped],
+        private_remarks=remarks,
         asked_by=analyses.by,
         simulated=manifest.simulated or is_demo(cohort.dataset),
         model_id=manifest.identity(model.checksums),

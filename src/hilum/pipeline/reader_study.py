@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from hilum.data.findings import choose_findings
 from hilum.data.labels import findings_in, is_no_finding
 from hilum.data.listing import Candidate, Listing, some
 from hilum.data.options import Options
+from hilum.data.reading import saw_model
 from hilum.data.reads import ReadersSheet
 from hilum.data.sources import Data
 from hilum.errors import HilumError
@@ -20,6 +22,13 @@ from hilum.evaluation.task import UNKNOWN, Task
 from hilum.options import DataOptions
 from hilum.pipeline.cohort import Cohort
 from hilum.words import count
+
+
+@dataclass(frozen=True, eq=False)
+class Reads:
+    labels: dict[str, np.ndarray]  # each reader's, for the cohort's films, shaped as the model's
+    after_seeing_model: int
+    remarks: list[str]  # on what was not used
 
 
 class ReaderStudy:
@@ -32,8 +41,7 @@ class ReaderStudy:
         options = Options(check_roles(data.columns or {}), named=named, has_findings=task.findings)
         self._readers = ReadersSheet(source, options, lambda text: label_key(text) in named)
 
-    def labels(self, cohort: Cohort) -> tuple[dict[str, np.ndarray], list[str]]:
-        """Each reader's labels for the cohort's films, shaped as the model's, and remarks on what was not used."""
+    def reads(self, cohort: Cohort) -> Reads:
         row_of = {file: row for row, file in enumerate(cohort.dataset.table["file"])}
         by_reader = self._readers.by_reader(cohort.dataset.listed)
         reads = [(reader, read) for reader, own in by_reader.items() for read in own]
@@ -41,12 +49,15 @@ class ReaderStudy:
         answers = translate([read for _, read in reads])
 
         labels = {reader: np.full_like(cohort.targets, UNKNOWN) for reader in by_reader}
-        not_understood = Counter[str]()
+        not_understood, aided = Counter[str](), 0
         for (reader, read), answer in zip(reads, answers, strict=True):
-            if read.entry.name in row_of:
+            if read.entry.name not in row_of:
+                continue
+            if (answer == UNKNOWN).all():
+                not_understood[read.label or "uncertain"] += 1
+            else:
                 labels[reader][row_of[read.entry.name]] = answer
-                if (answer == UNKNOWN).all():
-                    not_understood[read.label or "uncertain"] += 1
+                aided += saw_model(read)
 
         name = self._readers.sheet.name
         labels = {reader: own for reader, own in labels.items() if (own != UNKNOWN)[cohort.targets != UNKNOWN].any()}
@@ -57,12 +68,16 @@ class ReaderStudy:
             )
         if not labels:
             raise HilumError(f"{name} has no answer for any film that is left to score; give reads of new films.")
+
+        remarks = []
         if not_understood:
-            reads_lost = count(not_understood.total(), "read")
-            return labels, [
-                f"Left out as giving no one answer in the model's terms: {reads_lost} ({some(not_understood)})."
-            ]
-        return labels, []
+            lost = count(not_understood.total(), "read")
+            remarks.append(f"Left out for giving no one answer in the model's terms: {lost} ({some(not_understood)}).")
+        unread = (answers == UNKNOWN).all(0) & (cohort.targets != UNKNOWN).any(0)
+        if self.task.findings and unread.any():
+            names = some(np.array(self.task.names)[unread])
+            remarks.append(f"{name} never mentions {names}, so the readers are not scored on that.")
+        return Reads(labels, aided, remarks)
 
     def _as_findings(self, reads: Sequence[Candidate]) -> np.ndarray:
         """As in a label sheet, a finding that the sheet never mentions is unknown, and not absent."""

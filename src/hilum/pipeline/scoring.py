@@ -55,6 +55,7 @@ def measure(
         "stability": dict(zip(RESAVINGS, result.changed.mean(0).tolist(), strict=True)),
         "stability_images": len(result.changed),
         "seen_by_shipped_networks": seen_by_shipped(networks, signatures),
+        "labelled_after_seeing_model": int(cohort.dataset.table["saw_model"].iloc[result.rows].sum()),
     }
     if sites_held_out:
         metrics["sites_held_out"] = {

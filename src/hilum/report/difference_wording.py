@@ -73,17 +73,19 @@ def readers(study: Scores) -> list[str]:
         sentences.append(
             f"The readers agreed with one another with a mean kappa of {stated(study['kappa'], 'number')}."
         )
-    return [*sentences, *labels_are_their_vote(study)]
+    return [*sentences, *reader_cautions(study)]
 
 
-def labels_are_their_vote(study: Scores) -> list[str]:
-    share = study["majority_matches_labels"]
-    if share is None or share < LIKELY_THEIR_VOTE:
-        return []
-    return [
-        f"The readers' majority gave the reference label in {percent(share)} of cases. If the labels are their vote, "
-        "each reader is partly scored against their own answer, which flatters the readers."
-    ]
+def reader_cautions(study: Scores) -> list[str]:
+    sentences, share = [], study["majority_matches_labels"]
+    if share is not None and share >= LIKELY_THEIR_VOTE:
+        sentences.append(
+            f"The readers' majority gave the reference label in {percent(share)} of cases. If the labels are their "
+            "vote, each reader is partly scored against their own answer, which flatters the readers."
+        )
+    if aided := study["reads_after_seeing_model"]:
+        sentences.append(f"For {count(aided, 'read')}, the reader had seen a model's answer, and so was not unaided.")
+    return sentences
 
 
 def gap(column: str, by_measure: Scores) -> str:

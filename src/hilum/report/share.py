@@ -18,6 +18,7 @@ TOTALS = (
     *("sensitivity_with_refusals", "calibration_error", "answered_ok", "error_when_ok", "specificity_at_sensitivity"),
     *("held_up", "stability", "stability_images", "seen_in_training", "seen_by_shipped_networks"),
     *("brier", "calibration_slope", "calibration_intercept", "more_patients_to_halve_intervals"),
+    "labelled_after_seeing_model",
 )
 USUAL_SUBGROUPS = ("sex", "age", "view")
 

@@ -1,0 +1,148 @@
+"""`evaluate` with --against, --readers and --by."""
+
+import json
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import recall_score
+from support import rows
+
+import hilum
+from hilum.evaluation.task import UNKNOWN, Task
+from hilum.options import DataOptions
+from hilum.pipeline.cohort import Cohort, read
+from hilum.pipeline.reader_study import ReaderStudy
+
+CLASSES = Task(("clear", "opacity"), positive=1)
+FINDINGS = Task(("Effusion", "Mass", "Edema"), findings=True)
+
+
+def test_another_model_is_compared_on_the_films_that_are_new_to_both(evaluation, run, adapted):
+    metrics = evaluation.metrics
+    itself, other = metrics["against"][str(run)], metrics["against"][str(adapted)]
+    assert (itself["auc"]["value"], itself["auc"]["p"], itself["images"]) == (0, 1, metrics["images"])
+    assert (other["images"], other["left_out"]) == (metrics["images"] - 12, 12)
+    shared = rows(evaluation.folder / "predictions.csv")
+    shared = [row for row in shared if int(row["file"].rpartition("-")[2].removesuffix(".png")) % 20 >= 6]
+    truth, called = ([row[key] == "opacity" for row in shared] for key in ("label", "predicted"))
+    assert other["this"]["sensitivity"]["value"] == pytest.approx(recall_score(truth, called))
+    for key in ("auc", "sensitivity", "specificity", "brier"):
+        assert other[key]["value"] == pytest.approx(other["this"][key]["value"] - other["other"][key]["value"])
+    assert any("leaves out 12 images" in line for line in evaluation.summary)
+
+
+def test_readers_and_columns_reach_the_summary_and_the_page(evaluation):
+    metrics, page = evaluation.metrics, evaluation.report.read_text()
+    readers = metrics["readers"]["each"]
+    assert [own["sensitivity"]["value"] for own in readers.values()] == [1, 0.75]
+    assert {own["images"] for own in metrics["subgroups"]["Ward"].values()} == {20}
+    assert metrics["specificity_at_sensitivity"]["sensitivity"] == 0.8
+    for expected in ("2 readers had on average", "By Ward, ", "no scores by patient"):
+        assert expected in page and any(expected in line for line in evaluation.summary)
+    assert page.index("Shortcut audit</h2>") < page.index("2 readers had")  # the first screen stays short
+
+
+def test_share_numbers_the_models_the_readers_and_the_groups(evaluation, run):
+    share = evaluation.folder / "share"
+    for file in filter(lambda file: file.is_file(), share.rglob("*")):
+        assert not [private for private in ("Secret", str(run.parent), "P000") if private in file.read_text()]
+    metrics = json.loads((share / "metrics.json").read_text())
+    assert list(metrics["against"]) == ["Model 2", "Model 3"]
+    assert list(metrics["readers"]["each"]) == ["Reader 1", "Reader 2"]
+    assert {metrics["subgroup_gaps"]["Ward"]["auc"][end] for end in ("higher", "lower")} == {"Group 1", "Group 2"}
+
+
+def test_a_class_is_compared_with_the_ready_made_models_finding(run, elsewhere, tmp_path):
+    finding = hilum.load("chest").classes[0]
+    renamed = shutil.copytree(run / "model", tmp_path / "model")
+    manifest = renamed / "manifest.json"
+    manifest.write_text(manifest.read_text().replace('"opacity"', json.dumps(finding)))
+    data = elsewhere[::2].replace({"label": {"opacity": finding}})
+    result = hilum.evaluate("chest", data, tmp_path / "out", against=renamed, readers=data.assign(reader="A"))
+    paired, own = result.metrics["against"][str(renamed)], result.metrics["per_class"][finding]
+    assert list(paired["per_class"]) == [finding] and paired["this"]["auc"]["value"] == own["auc"]["value"]
+    assert any("could not be checked whether" in line for line in result.summary)
+    assert result.metrics["readers"]["mean"]["sensitivity"]["value"] == 1
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"by": "scanner model"}, "no column 'scanner model'; give --by one of 'file'"),
+        ({"against": "chest"}, "a finding in common"),
+        ({"sensitivity": 90}, "write 90 % as 0.9"),
+        ({"readers": "absent.csv"}, "absent.csv cannot be read"),
+    ],
+)
+def test_a_bad_option_is_named_before_any_work(run, elsewhere, tmp_path, options, cause):
+    with pytest.raises(hilum.HilumError, match=cause):
+        hilum.evaluate(run, elsewhere, tmp_path / "out", **options)
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.fixture(scope="module")
+def four(elsewhere, tmp_path_factory):
+    """Four films, of which two have the same name."""
+    folder = tmp_path_factory.mktemp("four")
+    for name, film in zip(("A7/chest.png", "B9/chest.png", "c.png", "d.png"), elsewhere["file"], strict=False):
+        (folder / name).parent.mkdir(exist_ok=True)
+        shutil.copy(film, folder / name)
+    return pd.DataFrame({"file": map(str, sorted(folder.rglob("*.png")))})
+
+
+def reads_of(four, tmp_path, task, text, **options):
+    labels = ["Effusion|Mass|Edema", "No Finding"] if task.findings else ["clear", "opacity"]
+    dataset = read(DataOptions(four.assign(label=labels * 2), findings=task.names if task.findings else None))
+    (tmp_path / "reads.csv").write_text(text.replace("; ", "\n"))
+    study = ReaderStudy(tmp_path / "reads.csv", task, DataOptions(four, **options))
+    return study.reads(Cohort(dataset, task, None, None, None, None))
+
+
+U = UNKNOWN
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("file,reader,label; c.png,A,opacity; c.png,B,Clear; d,B,OPACITY", {"A": [U, U, 1, U], "B": [U, U, 0, 1]}),
+        ("file,label,smoker; B9/chest.png,opacity,0; c.png,clear,1; Z1/chest.png,clear,1", {"Reader": [U, 1, 0, U]}),
+        ("image,Ames,Bell; c.png,opacity,; d.png,clear,opacity", {"Ames": [U, U, 1, 0], "Bell": [U, U, U, 1]}),
+        ("file,label,reader_1,reader_2; c.png,clear,1,0; d.png,clear,0,0", {"reader_1": [U, U, 1, 0], "reader_2": [U, U, 0, 0]}),
+        ("file,radiologist; c.png,yes; d.png,no", {"radiologist": [U, U, 1, 0]}),
+        ("file,reader,label; c.png,0,opacity; c.png,1,Normal", {"0": [U, U, 1, U], "1": [U, U, 0, U]}),
+        ("Image ID,Reader ID,Opacity,Mass; c.png,7,YES,YES; d.png,7,NO,YES", {"7": [U, U, 1, 0]}),
+        ("file,label,reader,saw_model,note,given_label; c.png,clear,,no,opacity,opacity", {"Reader": [U, U, 0, U]}),
+    ],
+)  # fmt: skip
+def test_each_form_of_a_readers_sheet(four, tmp_path, text, expected):
+    found = reads_of(four, tmp_path, CLASSES, text)
+    assert {reader: labels[:, 0].tolist() for reader, labels in found.labels.items()} == expected
+    assert not found.remarks and not found.after_seeing_model
+
+
+@pytest.mark.parametrize(
+    ("text", "findings"),
+    [
+        ("file,reader,label; c.png,A,Effusion|Mass; d.png,A,No Finding", None),
+        ("file,reader,finding; c.png,A,Effusion; c.png,A,Mass; d.png,A,Hernia", None),
+        ("file,reader,note,Effusion,Mass; c.png,A,large,1,1; d.png,A,,0,0", None),
+        ("file,A; c.png,Fluid|Mass; d.png,No Finding", "Effusion=Fluid,Mass,Edema"),
+    ],
+)
+def test_findings_that_the_readers_never_mention_are_unknown(four, tmp_path, text, findings):
+    found = reads_of(four, tmp_path, FINDINGS, text, findings=findings)
+    assert np.array_equal(found.labels["A"][2:], [[1, 1, U], [0, 0, U]])
+    assert "never mentions 'Edema'" in found.remarks[0]
+
+
+def test_reads_that_are_unclear_or_aided_are_counted(four, tmp_path):
+    text = "file,label,reader,saw_model; c.png,hazy,A,yes; d.png,blurred,A,no"
+    found = reads_of(four, tmp_path, CLASSES, text, classes="opacity=hazy,clear")
+    assert found.labels["A"][2:, 0].tolist() == [1, U] and found.after_seeing_model == 1
+    assert "1 read ('blurred')" in found.remarks[0]
+    with pytest.raises(hilum.HilumError, match=r"reads.csv has 'hazy', 'blurred'.*--classes"):
+        reads_of(four, tmp_path, CLASSES, text)
+    with pytest.raises(hilum.HilumError, match="matches a film of the data"):
+        reads_of(four, tmp_path, CLASSES, "file,label; elsewhere.png,clear")
