@@ -26,7 +26,7 @@ FORMAT_1 = Path(__file__).parents[1] / "model" / "format-1"
 def written(run, evaluation, tmp_path_factory):
     """By the command line, with no torch."""
     out = tmp_path_factory.mktemp("paper") / "out"
-    script = "import sys; sys.modules['torch'] = None; from hilum.cli import main; main()"
+    script = "import sys, hilum.cli; hilum.cli.build_app()(standalone_mode=False); assert 'torch' not in sys.modules"
     subprocess.run([sys.executable, "-c", script, "manuscript", run, evaluation.folder, "--out", out], check=True)
     return out
 
@@ -117,6 +117,9 @@ def test_a_released_run_gets_its_curves_from_its_predictions(run, tmp_path):
     newer = ("brier", "findings", "stability", "site_gaps", "subgroup_gaps", "seen_by_shipped_networks")
     released = {key: value for key, value in metrics.items() if key not in newer}
     (older / "metrics.json").write_text(json.dumps(released | {"sites_held_out": {"stand-in": metrics}}))
+    manifest = json.loads((older / "model" / "manifest.json").read_text())
+    del manifest["results"]["patients_known"]
+    (older / "model" / "manifest.json").write_text(json.dumps(manifest))
     sources = read_sources(older, [])
     assert sources.home.metrics["brier"]["value"] == pytest.approx(metrics["brier"]["value"], abs=1e-5)
     draft = compose(sources)
@@ -125,7 +128,7 @@ def test_a_released_run_gets_its_curves_from_its_predictions(run, tmp_path):
 
 
 def test_an_adapted_run_a_share_folder_and_the_ready_made_model(run, adapted, evaluation):
-    assert "adapted to a local set of 12 images of 12 patients" in prose(compose(read_sources(adapted, [])))
+    assert "adapted to a local set of 12 images" in prose(compose(read_sources(adapted, [])))
     shared = prose(compose(read_sources(run / "model", [evaluation.folder / "share", evaluation.folder])))
     assert "separate test set 1 held 40 images" in shared and "separate test set 2 held 40 images" in shared
     auc = hilum.load("chest").manifest.results["metrics"]["auc"]

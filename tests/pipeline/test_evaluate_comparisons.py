@@ -109,13 +109,13 @@ U = UNKNOWN
         ("file,reader,label; c.png,A,opacity; c.png,B,Clear; d,B,OPACITY", {"A": [U, U, 1, U], "B": [U, U, 0, 1]}),
         ("file,label,smoker; B9/chest.png,opacity,0; c.png,clear,1; Z1/chest.png,clear,1", {"Reader": [U, 1, 0, U]}),
         ("image,Ames,Bell; c.png,opacity,; d.png,clear,opacity", {"Ames": [U, U, 1, 0], "Bell": [U, U, U, 1]}),
-        ("file,label,reader_1,reader_2; c.png,clear,1,0; d.png,clear,0,0", {"reader_1": [U, U, 1, 0], "reader_2": [U, U, 0, 0]}),
+        ("file,label,rad1,rad2; c.png,clear,1,0; d.png,clear,0,0", {"rad1": [U, U, 1, 0], "rad2": [U, U, 0, 0]}),
         ("file,radiologist; c.png,yes; d.png,no", {"radiologist": [U, U, 1, 0]}),
         ("file,reader,label; c.png,0,opacity; c.png,1,Normal", {"0": [U, U, 1, U], "1": [U, U, 0, U]}),
         ("Image ID,Reader ID,Opacity,Mass; c.png,7,YES,YES; d.png,7,NO,YES", {"7": [U, U, 1, 0]}),
         ("file,label,reader,saw_model,note,given_label; c.png,clear,,no,opacity,opacity", {"Reader": [U, U, 0, U]}),
     ],
-)  # fmt: skip
+)
 def test_each_form_of_a_readers_sheet(four, tmp_path, text, expected):
     found = reads_of(four, tmp_path, CLASSES, text)
     assert {reader: labels[:, 0].tolist() for reader, labels in found.labels.items()} == expected

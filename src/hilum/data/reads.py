@@ -12,7 +12,7 @@ from hilum.data.columns import RARER_NAMES, columns_named, find_columns, plain
 from hilum.data.finding_columns import mark_of
 from hilum.data.grids import Grid, file_grids, frame_grid
 from hilum.data.join import files_of_rows
-from hilum.data.labels import findings_in, is_unlabelled
+from hilum.data.labels import findings_in, is_no_finding, is_unlabelled
 from hilum.data.listing import Candidate, Listing
 from hilum.data.merging import merge_rows
 from hilum.data.names import FileFinder
@@ -87,7 +87,8 @@ def _reader_columns(name: str, grid: Grid, options: Options, is_label: IsLabel) 
         if cells and all(map(mark_of, cells)):
             # Beside a label column, a column of yes and no could as well say who smokes.
             return is_titled_so or "label" not in roles
-        return labels > len(cells) / 2 or (labels > 0 and is_titled_so)
+        normal = sum(is_no_finding(cell) and not is_label(cell) for cell in cells)
+        return labels > 0 and (is_titled_so or labels + normal > len(cells) / 2)
 
     columns = [index for index in free if holds_answers(index)]
     naming_readers = [index for index in free if RARER_NAMES["reader"].fullmatch(plain(header[index]))]

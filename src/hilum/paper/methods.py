@@ -1,6 +1,5 @@
 """The Methods section."""
 
-from hilum.evaluation import audit
 from hilum.evaluation.groups import FEWEST_PATIENTS
 from hilum.evaluation.resampling import FEWEST_DRAWS, MOST_DRAWS
 from hilum.nets.registry import ENCODER
@@ -176,11 +175,12 @@ def _checks(sources: Sources) -> list[str]:
         probes = [
             words for probe, words in PROBES.items() if any(probe in one.metrics["audit"]["probes"] for one in audited)
         ]
+        limit = audited[0].metrics["audit"]["limit"]
         seen = f", from each of: {'; '.join(probes)}" if probes else ""
         sentences += [
             f"To look for shortcuts, extremely randomised trees tried to guess the label without the lungs{seen}.",
-            f"They were cross-validated in {audit.FOLDS} folds, on at most {audit.MOST_IMAGES:,} images.",
-            f"An AUC whose whole interval lay above {audit.LIMIT} counted as a shortcut, as did a site of one class.",
+            f"A cross-validated AUC whose whole interval lay above {limit} counted as a shortcut.",
+            "So did a site that held one class only, beyond what chance would explain.",
         ]
     if sources.having("stability"):
         sentences.append(

@@ -127,9 +127,10 @@ def _characteristics(part: Saved) -> Column:
     if quartiles := age.get("quartiles"):
         low, median, high = (f"{years:.3g}" for years in quartiles)
         column["Age in years, median (quartiles)"] = f"{median} ({low} to {high})"
-    column["Age not recorded"] = share(part["images"] - age["images"]) if age else MISSING
+    column["Age not recorded"] = share(part["images"] - age["images"]) if age.get("images") else MISSING
     for fact, names in VALUES.items():
-        column |= {name: share(part[fact][value]) if fact in part else MISSING for value, name in names.items()}
+        recorded = fact in part and part[fact]["unknown"] < part["images"]
+        column |= {name: share(part[fact][value]) if recorded else MISSING for value, name in names.items()}
     column |= {f"Label: {name}": share(number) for name, number in part["labels"].items()}
     return column | {f"Label unknown: {name}": share(number) for name, number in part.get("unknown_labels", {}).items()}
 

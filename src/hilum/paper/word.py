@@ -12,7 +12,7 @@ from docx.enum.style import WD_STYLE_TYPE
 from docx.enum.text import WD_ALIGN_PARAGRAPH, WD_COLOR_INDEX
 from docx.oxml import OxmlElement
 from docx.oxml.ns import qn
-from docx.shared import Mm, Pt, RGBColor
+from docx.shared import Emu, Mm, Pt, RGBColor
 from docx.text.paragraph import Paragraph as WordParagraph
 
 from hilum.files import replacing
@@ -93,7 +93,7 @@ def _add_picture(document: Document, png: bytes) -> None:
     paragraph.alignment, paragraph.paragraph_format.keep_with_next = WD_ALIGN_PARAGRAPH.CENTER, True
     picture = paragraph.add_run().add_picture(io.BytesIO(png))
     scale = min(1, TEXT_WIDTH / picture.width, TALLEST_FIGURE / picture.height)
-    picture.width, picture.height = int(scale * picture.width), int(scale * picture.height)
+    picture.width, picture.height = Emu(int(scale * picture.width)), Emu(int(scale * picture.height))
 
 
 def _add_table(document: Document, content: Table) -> None:

@@ -148,7 +148,7 @@ def readers_by_name(metrics: Scores) -> Table:
 
 def gaps(by_measure: Scores) -> Table:
     """The tests of one column's groups."""
-    rows = [
+    rows: list[list[Cell]] = [
         [MEASURES[key][0], gap["higher"], gap["lower"], *_tested(gap, MEASURES[key][2])]
         for key, gap in by_measure.items()
     ]
