@@ -199,3 +199,9 @@ def test_findings_that_a_group_has_too_few_of_are_not_tested():
     held = HeldOut(task, present, stated, stated.round().astype(int), present < 0, np.arange(60))
     gaps = within_groups(bare_table(60), held, by={"half": (np.arange(60) % 2).astype(str)})["subgroup_gaps"]
     assert list(gaps["half"]) == ["specificity"]
+
+
+def test_a_few_patients_cannot_vouch_for_the_specificity_at_a_high_sensitivity():
+    truth = np.arange(100) < 20
+    found = specificity_at_sensitivity(model(truth.astype(int), 0.1 + 0.8 * truth), 0.99)
+    assert ends(found, "low", "value") == [0, 1]

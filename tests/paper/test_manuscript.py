@@ -130,7 +130,7 @@ def test_a_released_run_gets_its_curves_from_its_predictions(run, tmp_path):
 def test_an_adapted_run_a_share_folder_and_the_ready_made_model(run, adapted, evaluation):
     assert "adapted to a local set of 12 images" in prose(compose(read_sources(adapted, [])))
     shared = prose(compose(read_sources(run / "model", [evaluation.folder / "share", evaluation.folder])))
-    assert "separate test set 1 held 40 images" in shared and "separate test set 2 held 40 images" in shared
+    assert "first separate test set held 40 images" in shared and "second separate test set held 40 images" in shared
     auc = hilum.load("chest").manifest.results["metrics"]["auc"]
     assert f"the mean AUC was {stated(auc, 'decimal')}" in prose(compose(read_sources("chest", [])))
 
@@ -166,6 +166,6 @@ def test_users_text_stays_text_in_latex_and_csv(tmp_path):
     write_table(tmp_path, "table", "100 % <ill>", table)
     latex = (tmp_path / "table.tex").read_text()
     assert r"{[}\textbackslash{}input\{x\}\_\&\%\$\#\textasciicircum{}\textasciitilde{}  &" in latex
-    assert r"100 \% \textless{}ill\textgreater{}" in latex and latex.isascii()
+    assert r"100~\% \textless{}ill\textgreater{}" in latex and latex.isascii()
     first = rows(tmp_path / "table.csv")[0]
     assert first == {"Class": "'=1+1", "Gap": "-0.5", "Gap, low": "-0.6", "Gap, high": "0.1", "Gap, P": "1e-09"}

@@ -47,7 +47,7 @@ def with_p_value(gap: Draws | None, comparisons: int = 1) -> dict[str, Any]:
 
 
 def between_groups(first: Draws | None, second: Draws | None) -> Draws | None:
-    """First minus second, for two different sets of films. Each has an imaginary patient of its own."""
+    """First minus second, where each has an imaginary patient of its own, as two groups of patients do."""
     if first is None or second is None:
         return None
     return Draws(first.scores - second.scores, first.down + second.up, first.up + second.down)

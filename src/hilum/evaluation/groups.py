@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -78,10 +79,17 @@ def _score_each(held: HeldOut, grouping: Grouping, seed: int) -> tuple[dict[str,
 
 
 def _testable(sampler: Resampler, one: OneAgainstRest, scores: Scores) -> Scores:
-    """Resampling shows too little spread among a few patients, and a mean over many such classes would cry wolf."""
-    having, lacking = (sampler.patients_among(side) >= FEWEST_PATIENTS for side in (one.wanted, one.others))
-    enough = {"sensitivity": having, "specificity": lacking, "auc": having and lacking}
-    return {key: draws if enough[key] else None for key, draws in scores.items()}
+    """Resampling shows too little spread among few patients, and a mean over many rare classes would cry wolf.
+
+    So the draws are widened to undo that bias, and a score that rests on a handful of patients is not tested.
+    """
+    having, lacking = sampler.patients_among(one.wanted), sampler.patients_among(one.others)
+    testable: Scores = dict.fromkeys(scores)
+    for key, patients in {"sensitivity": having, "specificity": lacking, "auc": min(having, lacking)}.items():
+        if (draws := scores[key]) and patients >= FEWEST_PATIENTS:
+            value, widening = draws.scores[0], np.sqrt((patients + 1) / (patients - 1))
+            testable[key] = replace(draws, scores=value + widening * (draws.scores - value))
+    return testable
 
 
 def _clearest_gap(groups: Mapping[str, list[Scores]], key: str, held: HeldOut) -> dict[str, Any] | None:

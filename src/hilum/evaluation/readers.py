@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hilum.evaluation.differences import with_p_value
+from hilum.evaluation.differences import between_groups, with_p_value
 from hilum.evaluation.held_out import HeldOut
 from hilum.evaluation.metrics import OneAgainstRest, Scores, against_rest, leading_names, sampler_for
 from hilum.evaluation.resampling import Draws, Resampler, difference, interval, mean
@@ -66,8 +66,10 @@ def _each_name(sampler: Resampler, task: Task, model: Sequence[OneAgainstRest], 
         }
         if found := scores["sensitivity"]:
             scores[f"model_{MATCHED}"] = sampler.specificity_at(found.scores, wanted, one.probability, others)
-        for key, readers_key in zip((*COMPARED, MATCHED), (*COMPARED, "specificity"), strict=True):
-            scores[f"difference_{key}"] = difference(scores[f"model_{key}"], scores[readers_key])
+        for key in COMPARED:
+            scores[f"difference_{key}"] = difference(scores[f"model_{key}"], scores[key])
+        # The model's threshold has an imaginary patient that the reader's specificity lacks.
+        scores[f"difference_{MATCHED}"] = between_groups(scores[f"model_{MATCHED}"], scores["specificity"])
         by_name.append(scores)
     return by_name
 

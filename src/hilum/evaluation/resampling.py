@@ -148,17 +148,24 @@ class Resampler:
             return None
         positives, negatives = _ranked(wanted, scores), _ranked(others, scores)
         false_alarms = np.searchsorted(-scores[negatives], -scores[positives], "right")
+        # The threshold is uncertain too. So an imaginary patient, who counts half, is missed for the lower end and
+        # found for the upper. With too few patients to vouch for the sensitivity, the lower end is then 0.
+        imaginary = self.draws(np.ones(self.draw_count + 1), wanted, pull=0.5).down
+        as_is = np.broadcast_to(np.minimum(sensitivity, 1), imaginary.shape)
         # The margins allow for rounding. The draws' shares come from sums in single precision.
         margins = np.r_[1e-9, np.full(self.draw_count, 1e-5)]
-        to_reach = np.minimum(sensitivity, 1) - margins
+        to_reach = np.stack([as_is, as_is / (1 - imaginary), (as_is - imaginary) / (1 - imaginary)]) - margins
+
         specificities, start = [], 0
         for weights, passed in self._blocks(positives, negatives):
             found = weights.cumsum(1) / weights.sum(1, keepdims=True)
-            last_needed = (found >= to_reach[start : start + len(found), None]).argmax(1)
+            last_needed = (found >= to_reach[:, start : start + len(found), None]).argmax(2)
             start += len(found)
             specificities.append(1 - passed[np.arange(len(passed)), false_alarms[last_needed]] / passed[:, -1])
-        # To find no image at all takes no false alarm.
-        return self.draws(np.where(to_reach > 0, np.concatenate(specificities), 1), others)
+        # To find no image takes no false alarm, and to find the imaginary one takes them all.
+        plain, lower, upper = np.select([to_reach <= 0, to_reach > 1], [1, 0], np.concatenate(specificities, axis=1))
+        down, up = self.draws(lower, others).down, self.draws(upper, others).up
+        return Draws(plain, plain - lower + down, upper - plain + up)
 
     def sensitivities_at(
         self, false_alarms: np.ndarray, wanted: np.ndarray, scores: np.ndarray, others: np.ndarray

@@ -51,7 +51,7 @@ def without_controls(text: str) -> str:
 
 def _as_latex(stem: str, caption: str, table: Table) -> str:
     def text(words: str) -> str:
-        return without_controls(words).translate(str.maketrans(LATEX))
+        return without_controls(words).translate(str.maketrans(LATEX)).replace(r" \%", r"~\%")
 
     def row(cells: list[Cell]) -> str:
         lines = map(lines_of, cells)
@@ -63,7 +63,8 @@ def _as_latex(stem: str, caption: str, table: Table) -> str:
         )
 
     columns = [
-        rf">{{\raggedright\arraybackslash}}p{{\dimexpr {share:.3f}\linewidth-2\tabcolsep}}" for share in table.widths()
+        rf">{{\raggedright\arraybackslash}}p{{\dimexpr {0.99 * share:.3f}\linewidth-2\tabcolsep}}"
+        for share in table.widths()
     ]
     lines = [
         r"% Needs \usepackage{array,booktabs,longtable}",

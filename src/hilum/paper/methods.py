@@ -163,7 +163,7 @@ def _evaluation(one: ScoredSet) -> list[str]:
         sentences.append(f"{name} ({paired['model']}) was applied to the same images, for comparison.")
     if readers := one.metrics.get("readers"):
         sentences += [
-            f"The model was compared with {count(len(readers['each']), 'reader')}, on the images that each had read.",
+            f"The model was compared with {count(len(readers['each']), 'reader')}, on the images that they had read.",
             for_author("give the readers' experience, what they were shown, and whether they also set the labels."),
         ]
     return sentences

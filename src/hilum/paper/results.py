@@ -53,22 +53,28 @@ def in_brief(sources: Sources) -> list[str]:
 
 def main_scores(one: ScoredSet) -> str:
     metrics = one.metrics
-    averaged = {"auc": metrics["findings"] or len(metrics["classes"]) > 2}
-    figures = [
-        f"the {'mean ' if averaged.get(key, not metrics['positive']) else ''}{difference_wording.in_sentence(key)} "
-        f"was {stated(metrics[key], shared_tables.MEASURES[key][1])}"
-        for key in ("auc", "sensitivity", "specificity")
-        if one.has(key)
-    ]
+    figures = [_figure(metrics, key) for key in ("auc", "sensitivity", "specificity") if one.has(key)]
     opening = "In cross-validation on" if one.cross_validated else "On"
     return f"{opening} the {one.name}, {listing(figures)}."
+
+
+def _figure(metrics: Saved, key: str) -> str:
+    """Such as `the mean sensitivity was 80.0 % (70.0 to 90.0)`. It says what an overall score is over."""
+    name = "Brier score" if key == "brier" else difference_wording.in_sentence(key)
+    several = metrics["findings"] or len(metrics["classes"]) > 2
+    is_mean = several if key == "auc" else not metrics["positive"]
+    if is_mean:
+        name = f"mean {name}"
+    elif several:
+        name += f" for {metrics['positive']}"
+    return f"the {name} was {stated(metrics[key], shared_tables.MEASURES[key][1])}"
 
 
 def audit_finding(one: ScoredSet) -> str:
     audit = one.metrics["audit"]
     sentence = f"In {one.whole}, {VERDICTS[audit['verdict']]}"
     if probes := audit["probes"]:
-        best = max(probes, key=lambda probe: probes[probe]["low" if audit["verdict"] == "shortcut" else "high"])
+        best = max(probes, key=lambda probe: (probes[probe]["low"] > audit["limit"], probes[probe]["value"]))
         auc = stated(probes[best], "decimal")
         about = f" for {probes[best]['class']}" if probes[best].get("class") else ""
         sentence += f": the most telling probe, which saw {PROBES[best]}, had an AUC{about} of {auc}"
@@ -176,16 +182,11 @@ def _pictured(draft: Draft, one: ScoredSet) -> list[str]:
 
 def _calibration(draft: Draft, one: ScoredSet) -> None:
     metrics = one.metrics
-    figures = [
-        f"the {name} was {stated(metrics[key], unit)}"
-        for key, name, unit in (
-            ("brier", "Brier score" if metrics["positive"] else "mean Brier score", "decimal"),
-            ("calibration_slope", "calibration slope", "number"),
-            ("calibration_intercept", "calibration intercept", "number"),
-        )
-        if one.has(key)
-    ]
-    sentences = [f"On the {one.name}, {listing(figures)}."] if figures else []
+    figures = [_figure(metrics, "brier")]
+    for part in ("slope", "intercept"):
+        if one.has(f"calibration_{part}"):
+            figures.append(f"the calibration {part} was {stated(metrics[f'calibration_{part}'], 'number')}")
+    sentences = [f"On the {one.name}, {listing(figures)}."]
     if len(one.curved) > 1:
         noun = shared_tables.kind_of_name(metrics).lower()
         caption = (

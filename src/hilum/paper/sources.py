@@ -18,6 +18,7 @@ from hilum.report.anonymous import numbered, numbered_comparisons, numbered_grou
 from hilum.report.totals import CURVES, DESCRIPTION, METRICS
 from hilum.report.wording import listing
 
+ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth")
 ESSENTIAL = {"classes", "images", "patients", "auc", "per_class"}  # in every release's metrics.json
 
 
@@ -62,7 +63,8 @@ def read_sources(run: Location, evaluations: Sequence[Location]) -> Sources:
     others = []
     for number, evaluation in enumerate(evaluations, 1):
         one = _read_evaluation(Path(evaluation).expanduser(), manifest, manifest.identity(checksums))
-        others.append(replace(one, name=f"separate test set {number}" if evaluations[1:] else "separate test set"))
+        place = ORDINALS[number - 1] if number <= len(ORDINALS) else f"no. {number}"
+        others.append(replace(one, name=f"{place} separate test set" if evaluations[1:] else "separate test set"))
     return Sources(manifest, recipe, home, others)
 
 

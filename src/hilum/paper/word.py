@@ -64,6 +64,7 @@ def _blank_document() -> Document:
     cell.base_style = styles["Normal"]
     cell.paragraph_format.space_before = cell.paragraph_format.space_after = Pt(2)
     cell.paragraph_format.line_spacing = 1
+    cell.paragraph_format.right_indent = Pt(-4)  # into the cell's margin, so that a long name need not break
     styles["Caption"].font.bold, styles["Caption"].paragraph_format.space_before = False, Pt(6)
     for name, size in {"Title": 20, "Heading 1": 14, "Heading 2": 12, "Caption": 10, CELL_STYLE: 9}.items():
         styles[name].font.size, styles[name].font.color.rgb = Pt(size), RGBColor(0, 0, 0)

@@ -53,9 +53,9 @@ def against(name: str, paired: Scores) -> list[str]:
 def against_cautions(name: str, paired: Scores) -> list[str]:
     sentences = []
     if not paired["known_to_be_new"]:
-        sentences.append(f"It could not be checked whether {name} had been trained on these images.")
+        sentences.append(f"It could not be checked whether {name} had been trained on the images compared.")
     if seen := paired["seen_by_shipped_networks"].get("encoder"):
-        sentences.append(f"The encoder of {name} had been pretrained on {seen:,} of the images in this comparison.")
+        sentences.append(f"The encoder of {name} had been pretrained on {seen:,} of the images compared.")
     return sentences
 
 

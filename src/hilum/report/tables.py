@@ -75,7 +75,9 @@ def lines_of(cell: Cell) -> tuple[str, str]:
 
 def calibration(metrics: Scores, names: Sequence[str]) -> Table:
     keys = {"brier": "decimal", "calibration_slope": "number", "calibration_intercept": "number"}
-    rows = [[name, *(Score(metrics["per_class"][name][key], unit) for key, unit in keys.items())] for name in names]
+    rows: list[list[Cell]] = [
+        [name, *(Score(metrics["per_class"][name][key], unit) for key, unit in keys.items())] for name in names
+    ]
     return Table([kind_of_name(metrics), "Brier score", "Calibration slope", "Calibration intercept"], rows)
 
 
