@@ -48,6 +48,12 @@ def server(run):
 
 
 @pytest.fixture(scope="session")
+def chest():
+    with serving("chest", "--prevalence", "Effusion=0.02") as started:
+        yield started
+
+
+@pytest.fixture(scope="session")
 def locked(run, tmp_path_factory):
     """A second server, with a token, a prevalence, hostile class names and a known manifest."""
     folder = shutil.copytree(run / "model", tmp_path_factory.mktemp("locked") / "model")

@@ -1,5 +1,6 @@
 import base64
 import io
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -7,6 +8,7 @@ from PIL import Image
 
 import hilum
 from hilum.report.wording import NOTICE
+from hilum.web.about import describe
 
 
 def post(server, paths, headers=None, **params):
@@ -81,3 +83,30 @@ def test_a_wrong_request_is_told_why(server, path, sent, status, words):
     response = server.client.post(f"/api/{path}", **sent)
     assert response.status_code == status
     assert words in response.json()["detail"]
+
+
+def test_findings_have_a_threshold_a_flag_a_heat_map_and_a_figure_each(chest, batch, tmp_path, monkeypatch):
+    monkeypatch.chdir(batch[0].parent)
+    expected = hilum.predict("chest", [path.name for path in batch], csv=tmp_path / "p.csv", prevalence="Effusion=0.02")
+    about, found = chest.client.get("/api/model").json(), post(chest, batch, heatmaps=True)
+    assert chest.client.post("/api/csv", json=found).content == (tmp_path / "p.csv").read_bytes()
+    assert about["prevalence"]["Effusion"] == 0.02
+    for answer, wanted in zip(found["predictions"][:3], expected, strict=False):
+        reached = [name for name in about["classes"] if answer["probabilities"][name] >= about["thresholds"][name]]
+        assert (answer["label"], answer["uncertain"]) == ("|".join(reached), wanted.uncertain)
+        assert list(answer["pictures"]["heats"]) == about["classes"]
+
+    results = hilum.load("chest").manifest.results
+    for shown, metrics in zip(about["figures"], [results["metrics"], *results["elsewhere"].values()], strict=True):
+        aucs = {each["finding"]: each["scores"]["auc"]["value"] for each in shown["findings"]}
+        assert aucs == {name: own["auc"]["value"] for name, own in metrics["per_class"].items()}
+    assert results["hospital"] in about["figures"][0]["title"]
+
+
+def test_an_adapted_model_and_unknown_patients_are_described_as_such(run):
+    model = hilum.load(run)
+    model.manifest.results.update(adapted=True, cross_validated=True, patients_known=False)
+    about = describe(model, None)
+    assert "was adapted to" in about.scored_on and "not all known" in about.scored_on
+    assert "refit" not in about.scored_on and not re.search(r"\d patients", about.scored_on)
+    assert "original model" in about.audit.meaning

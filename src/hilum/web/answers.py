@@ -16,6 +16,7 @@ from hilum.report.pictures import heat_layer, outline_layer
 from hilum.report.wording import NOTICE
 
 HEAT_SIDE, OUTLINE_SIDE = 256, 800  # heat is smooth enough to stretch, and a line is not
+FINDING_HEAT_SIDE = 128  # smaller, since there is one for every finding
 
 
 class Row(BaseModel):
@@ -23,12 +24,13 @@ class Row(BaseModel):
 
     file: str
     status: Literal["ok", "uncertain", "rejected", "unreadable"]
-    label: str = Field(description="Empty for `rejected` and `unreadable`.")
+    label: str = Field(description="The class, or the findings joined by `|`. Empty without an answer or a finding.")
     reason: str = Field(description="Why the status is not `ok`.")
-    probabilities: dict[str, FiniteFloat] = Field(description="By class; empty when there is no label.")
+    probabilities: dict[str, FiniteFloat] = Field(description="By class or finding; empty without an answer.")
+    uncertain: list[str] = Field(default=[], description="The findings that are uncertain.")
 
     def prediction(self) -> Prediction:
-        return Prediction(self.file, self.status, self.label, self.reason, self.probabilities)
+        return Prediction(self.file, self.status, self.label, self.reason, self.probabilities, uncertain=self.uncertain)
 
 
 class Pictures(BaseModel):
@@ -36,6 +38,8 @@ class Pictures(BaseModel):
 
     film: str = Field(description="A grey JPEG, at most 1024 pixels long.")
     heat: str | None = Field(description="A PNG layer for the label; null for a rejected film.")
+    heats: dict[str, str] = Field(description="With findings: a PNG layer for each.")
+    heat_for: str | None = Field(description="With findings: the one that `heat` and `heat_in_lungs` are for.")
     outline: str | None = Field(description="A PNG layer; null when no plausible lungs were found.")
 
 
@@ -73,6 +77,8 @@ def _pictures(item: Input, prediction: Prediction) -> Pictures:
     return Pictures(
         film=_data_url(film, "jpeg"),
         heat=None if heat is None else _data_url(heat_layer(heat, HEAT_SIDE), "png"),
+        heats={name: _data_url(heat_layer(own, FINDING_HEAT_SIDE), "png") for name, own in prediction.heats.items()},
+        heat_for=next((name for name, own in prediction.heats.items() if own is heat), None),
         outline=None if lungs is None else _data_url(outline_layer(lungs, (width, height)), "png"),
     )
 

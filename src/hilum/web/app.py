@@ -78,7 +78,7 @@ def _api(model: Model, prevalence: Prevalence) -> APIRouter:
     @api.post("/csv", response_class=Csv)
     def csv(rows: Rows) -> Csv:
         """Turn answers from `/api/predict` into the table that `hilum predict --csv` writes."""
-        table = predictions_csv((row.prediction() for row in rows.predictions), model.classes)
+        table = predictions_csv((row.prediction() for row in rows.predictions), model.classes, model.task.findings)
         return Csv(table.encode(errors="backslashreplace"))
 
     @api.get("/model")

@@ -2,7 +2,7 @@
 
 import * as api from "./api.js";
 import { dropped, named } from "./dropped.js";
-import { $, makeRow, showAnswer, showChance, showLayers, showModel } from "./show.js";
+import { $, answered, makeRow, showAnswer, showChance, showLayers, showModel } from "./show.js";
 
 let model;
 let films = []; // { answer, row }, in the order added, which the CSV keeps
@@ -72,7 +72,7 @@ function clear() {
 
 function update() {
   const name = model.classes[$("sort").selectedIndex];
-  const chance = ({ answer }) => (answer.label ? answer.probabilities[name] : -1);
+  const chance = ({ answer }) => (answered(answer) ? answer.probabilities[name] : -1);
   ranked = films.toSorted((a, b) => chance(b) - chance(a));
   ranked.forEach((film, place) => {
     showChance(film.row, chance(film));

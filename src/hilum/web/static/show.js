@@ -4,6 +4,8 @@ export const $ = (id) => document.getElementById(id);
 
 const STATUS = { uncertain: "Uncertain", rejected: "Rejected", unreadable: "Unreadable" };
 
+let heats = {}; // of the film that is shown, by finding
+
 function make(tag, className, ...children) {
   const element = Object.assign(document.createElement(tag), { className });
   element.append(...children);
@@ -11,6 +13,9 @@ function make(tag, className, ...children) {
 }
 
 const prose = (text) => text.replaceAll(" %", "\u00a0%");
+
+export const answered = ({ status }) => status === "ok" || status === "uncertain";
+const labelText = (answer) => (answered(answer) ? answer.label.replaceAll("|", ", ") || "No finding" : "");
 
 // Rounding must not claim certainty.
 function percent(share) {
@@ -33,6 +38,9 @@ export function showModel(model) {
   }
   $("scores").replaceChildren(...Object.values(model.scores).map(({ name, text: [value, span] }) =>
     make("div", "", make("dt", "", name), make("dd", "", value, " ", make("small", "", span)))));
+  $("figures").replaceChildren(...model.figures.map(figureTable));
+  $("heat-for").replaceChildren(...model.classes.map((name) => new Option(name)));
+  $("heat-for").hidden = !model.findings;
   $("scored-on").textContent = prose(`${model.scored_on} ${model.sees}`);
   $("decision").replaceChildren(...model.decision.map((sentence) => make("li", "", prose(sentence))));
   $("explains").textContent = model.explains;
@@ -40,11 +48,19 @@ export function showModel(model) {
   $("sort").selectedIndex = Math.max(0, model.classes.indexOf(model.positive));
 }
 
+function figureTable({ title, findings }) {
+  const cell = ({ text: [value, span] }) => make("td", "", prose(value), " ", make("small", "", span));
+  const rows = findings.map(({ finding, scores }) =>
+    make("tr", "", make("th", "", finding), ...Object.values(scores).map(cell)));
+  const head = ["Finding", "AUC", "Sensitivity", "Specificity"].map((name) => make("th", "", name));
+  return make("table", "", make("caption", "", title), make("tr", "", ...head), ...rows);
+}
+
 export function makeRow(answer, model) {
   const thumb = answer.pictures
     ? Object.assign(make("img", "thumb"), { loading: "lazy", alt: "", src: answer.pictures.film, draggable: false })
     : make("span", "thumb");
-  const label = make("span", answer.label === model.positive ? "found" : "", answer.label);
+  const label = make("span", answer.label === model.positive ? "found" : "", labelText(answer));
   const flag = answer.status === "ok" ? "" : make("span", `chip ${answer.status}`, STATUS[answer.status]);
   const file = make("span", "file", answer.file.split("/").pop()); // a folder's name would crowd it out
   const text = make("span", "text", file, make("span", "finding", label, flag));
@@ -63,7 +79,7 @@ export function showAnswer(answer, model) {
   $("stage").hidden = $("tools").hidden = $("answer").hidden = !answer;
   showPictures(answer?.pictures);
   if (!answer) return;
-  const { status, label, reason, heat_in_lungs: inLungs } = answer;
+  const { status, reason, heat_in_lungs: inLungs } = answer, label = labelText(answer);
   $("name").textContent = answer.file;
   $("label").replaceChildren(label ? make("small", "", "Labelled ") : "", label || "No answer");
   $("label").className = label === model.positive ? "found" : "";
@@ -83,11 +99,13 @@ export function showAnswer(answer, model) {
 function bar(name, answer, model) {
   const share = answer.probabilities[name], track = make("span", "track", make("span", "fill"));
   track.style.setProperty("--share", share);
-  if (name === model.positive && model.threshold !== null) {
+  if (Object.hasOwn(model.thresholds, name)) {
     track.append(make("span", "mark"));
-    track.style.setProperty("--threshold", model.threshold);
+    track.style.setProperty("--threshold", model.thresholds[name]);
   }
-  return make("div", name === answer.label ? "chosen" : "", make("dt", "", name), make("dd", "", percent(share), track));
+  const flag = answer.uncertain.includes(name) ? make("span", "chip uncertain", "Uncertain") : "";
+  const chosen = answer.label.split("|").includes(name);
+  return make("div", chosen ? "chosen" : "", make("dt", "", name, flag), make("dd", "", percent(share), track));
 }
 
 function showPictures(pictures) {
@@ -99,10 +117,13 @@ function showPictures(pictures) {
     $(layer).setAttribute("href", pictures?.[layer] ?? "");
     $(`show-${layer}`).disabled = !pictures?.[layer];
   }
+  heats = pictures?.heats ?? {};
+  $("heat-for").value = pictures?.heat_for;
   showLayers();
 }
 
 export function showLayers() {
+  if (Object.hasOwn(heats, $("heat-for").value)) $("heat").setAttribute("href", heats[$("heat-for").value]);
   for (const layer of ["heat", "outline"]) {
     const box = $(`show-${layer}`);
     $(layer).style.display = box.checked && !box.disabled ? "" : "none";
