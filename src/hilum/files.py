@@ -18,6 +18,7 @@ from typing import Any
 Location = str | os.PathLike[str]
 
 LONGEST_NAME = 255  # bytes, on the usual file systems
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 @contextmanager
@@ -99,6 +100,20 @@ def csv_text(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 def _cell(value: object) -> object:
     if isinstance(value, float):
         return "" if math.isnan(value) else f"{value:.6g}"
-    if isinstance(value, str) and value.lstrip(" ").startswith(("=", "+", "-", "@", "\t", "\r")):
+    if isinstance(value, str) and _is_formula(value):
         return "'" + value
     return value
+
+
+def cell_text(cell: str) -> str:
+    """A cell without the apostrophe that `csv_text` puts before what looks like a formula."""
+    return cell[1:] if cell.startswith("'") and _is_formula(cell[1:]) else cell
+
+
+def _is_formula(text: str) -> bool:
+    return text.lstrip(" ").startswith(FORMULA_STARTS)
+
+
+def printable(name: str) -> str:
+    """A file's name as valid text. Bytes that are not UTF-8 become underscores."""
+    return re.sub(r"[\ud800-\udfff]", "_", name)

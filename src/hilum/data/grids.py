@@ -18,6 +18,7 @@ import pandas as pd
 from hilum.data.columns import KEYS, roles_named
 from hilum.data.listing import IMAGE_SUFFIXES, tidy
 from hilum.errors import HilumError, Unreadable
+from hilum.files import cell_text
 from hilum.images import limits
 from hilum.images.sources import read_bytes
 
@@ -165,7 +166,7 @@ def _text(value: object) -> str:
             return ""
         if isinstance(value, float) and value.is_integer():  # a column of whole numbers with gaps
             return str(int(value))
-    return tidy(str(value))
+    return cell_text(tidy(str(value)))
 
 
 def _from_header(rows: Lines, columns: Mapping[str, str]) -> Lines:

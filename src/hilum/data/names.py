@@ -9,6 +9,7 @@ from pathlib import Path
 from hilum.data.layout import PLAIN, is_split_folder
 from hilum.data.listing import image_stem, may_be_image, tidy
 from hilum.data.non_films import non_films
+from hilum.data.paths import PathFinder
 from hilum.data.patients import comparable_id
 from hilum.data.sheets import Row, Sheet
 from hilum.errors import HilumError, Unreadable
@@ -35,8 +36,10 @@ class FileFinder:
         self.sheet = sheet
         self.root = images or home
         self._whole = images is not None
+        self._root_is_folder = self.root.is_dir()
         self._searched = False
         self._known: dict[str, Entry] = {}
+        self._paths = PathFinder()
         self._shared_names: dict[str, dict[str, set[Entry]]] = {}
 
     @cached_property
@@ -104,7 +107,8 @@ class FileFinder:
         if self._whole or self._searched:
             near = [entry for entry in self.entries if self._whole or Path(entry.name).parent in folders]
         else:
-            near = [entry for folder in sorted(folders) for entry in list_files(folder, recursive=False)]
+            on_disk = sorted(folder for folder in folders if folder.is_dir())  # the others lie in a zip
+            near = [entry for folder in on_disk for entry in list_files(folder, recursive=False)]
         named = {_location(entry) for entry in found}
         return [entry for entry in near if may_be_image(entry) and _location(entry) not in named]
 
@@ -114,7 +118,16 @@ class FileFinder:
         if "/" in path:  # a bare name must not get another folder's file of that name
             files += [self.root / path] if self._whole else [self.root / path, Path(path)]
         # Not Path.is_file, which raises on an overlong name.
-        return next((self._entry(file) for file in files if os.path.isfile(file)), None)  # noqa: PTH113
+        exact = next((self._entry(file) for file in files if os.path.isfile(file)), None)  # noqa: PTH113
+        return exact or self._at_inexact_path(files[0])
+
+    def _at_inexact_path(self, file: Path) -> Entry | None:
+        if not self._root_is_folder:
+            return None  # the zip itself is searched by name
+        found = self._paths.find(file)
+        if isinstance(found, Entry):
+            return self._known.setdefault(_location(found), found)
+        return self._entry(found) if found else None
 
     def _entry(self, file: Path) -> Entry:
         """One entry for a file, however the rows spell its path."""

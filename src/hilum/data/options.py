@@ -14,6 +14,7 @@ class Options:
     has_classes: bool = False
     has_findings: bool = False
     several_sources: bool = False  # --images and --column then apply to the sheets that they fit
+    may_be_unlabelled: bool = False  # the films are only to be looked at
 
     @property
     def off(self) -> set[str]:

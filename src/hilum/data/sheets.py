@@ -133,6 +133,10 @@ def _read_labels(
 ) -> None:
     """Give each row its label, whether the sheet has a label, a list, a row or a column for each finding."""
     marked = find_finding_columns(header, body, positions.values())
+    if "label" not in positions and options.may_be_unlabelled and not _any_filled(body, marked):
+        for row in sheet.rows:
+            row.cells["label"] = ""
+        return
     if "label" not in positions:
         _check_finding_columns(sheet, header, body, marked, set(positions.values()), options)
         _read_finding_columns(sheet, header, body, marked)
@@ -150,6 +154,10 @@ def _read_labels(
         _read_verdict_rows(sheet, [mark_of(cells[verdicts[0]]) for cells in body])
     elif asked_for and asked_for.isdisjoint(labels) and (options.has_findings or options.named.isdisjoint(labels)):
         _read_finding_columns(sheet, header, body, marked)
+
+
+def _any_filled(body: list[list[str]], columns: list[int]) -> bool:
+    return any(row[index] for row in body for index in columns)
 
 
 def _check_finding_columns(

@@ -53,14 +53,18 @@ def _list(data: Data, options: Options) -> tuple[Listing, Sheet | None]:
         sheet = read_frame(data, options)
         return list_sheet(sheet, Path(), options.images), sheet
     path = Path(data).expanduser()
-    if not path.is_dir() and not is_zip(path) and (path.exists() or path.name.lower().endswith(SHEET_SUFFIXES)):
+    if is_sheet(path):
         return _list_sheet(path, options)
-    return _list_folder(path, options)
+    return list_folder(path, list_files(path), options)
 
 
-def _list_folder(path: Path, options: Options) -> tuple[Listing, Sheet | None]:
+def is_sheet(path: Path) -> bool:
+    """Whether DATA is to be read as a sheet, and not as a folder, a zip or a path inside a zip."""
+    return not path.is_dir() and not is_zip(path) and (path.exists() or path.name.lower().endswith(SHEET_SUFFIXES))
+
+
+def list_folder(path: Path, entries: list[Entry], options: Options) -> tuple[Listing, Sheet | None]:
     """Class folders, else the one sheet at the top."""
-    entries = list_files(path)
     sheets = _sheets_at_top(entries)
     sheet_names = some(sheet.name for sheet in sheets)
     wants_sheet = options.describes_sheet and not options.several_sources
@@ -84,6 +88,8 @@ def _list_folder(path: Path, options: Options) -> tuple[Listing, Sheet | None]:
         raise HilumError(f"{path} holds several sheets ({sheet_names}); give the one with the labels as the data.")
     if wants_sheet:
         raise HilumError(f"--images and --column describe a label sheet, and {path} has none; give the sheet.")
+    if options.may_be_unlabelled:
+        return Listing(), None
     if any(map(may_be_image, entries)):
         raise HilumError(f"{path} has no class folders; sort the images into a folder for each class, or give a sheet.")
     raise HilumError(f"There are no images in {path}; give a folder that holds a folder of images for each class.")

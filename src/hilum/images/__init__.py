@@ -2,7 +2,7 @@
 
 from hilum.images.film import Film, Header
 from hilum.images.marks import OWN_PICTURE
-from hilum.images.reader import read_film, read_header, read_many, read_mask, read_whole
+from hilum.images.reader import read_film, read_header, read_levels, read_many, read_mask, read_whole
 from hilum.images.sources import Input, Source, find_films, find_inputs, listed
 from hilum.images.synthetic import write_synthetic
 from hilum.images.zips import ZipMember
@@ -19,6 +19,7 @@ __all__ = [
     "listed",
     "read_film",
     "read_header",
+    "read_levels",
     "read_many",
     "read_mask",
     "read_whole",

@@ -1,6 +1,7 @@
 """DICOM radiographs. Imported only when one is met, because pydicom is slow to load."""
 
 import io
+from functools import partial
 
 import numpy as np
 import pydicom
@@ -97,8 +98,9 @@ def _shown(dataset: pydicom.Dataset, stored: np.ndarray) -> Picture:
     if stored.ndim == 3:
         if visible is not None:
             stored = np.where(visible[..., None], stored, 0)
-        values, colour = to_grey(stored), array_colour(stored)
+        values, colour, unclipped = to_grey(stored), array_colour(stored), None
     else:
         values, colour = grey_levels(dataset, stored, visible), None
+        unclipped = partial(grey_levels, dataset, stored, visible, clip=False)
     size = (values.shape[1], values.shape[0])
-    return Picture(values, size, colour, header(dataset), patient_turn=patient_turn(dataset))
+    return Picture(values, size, colour, header(dataset), patient_turn=patient_turn(dataset), unclipped=unclipped)

@@ -11,8 +11,13 @@ MOSTLY_FLAT = 0.9  # a window or table that gives this share of the pixels one l
 MALFORMED = (ValueError, TypeError, IndexError, AttributeError, NotImplementedError)
 
 
-def grey_levels(dataset: pydicom.Dataset, stored: np.ndarray, visible: np.ndarray | None) -> np.ndarray:
-    """Bone is bright. Padding is black, and so is all outside `visible`; neither affects the range."""
+def grey_levels(
+    dataset: pydicom.Dataset, stored: np.ndarray, visible: np.ndarray | None, clip: bool = True
+) -> np.ndarray:
+    """Bone is bright. Padding is black, and so is all outside `visible`; neither affects the range.
+
+    Without `clip`, the levels go on beyond the ends of the file's window.
+    """
     # Each step is a function of the stored value, so work on the levels in use and look the pixels up.
     if stored.itemsize <= 2:
         lowest = int(stored.min())
@@ -26,7 +31,10 @@ def grey_levels(dataset: pydicom.Dataset, stored: np.ndarray, visible: np.ndarra
     if not counts.any():
         return np.zeros(stored.shape, np.uint8)
 
-    values = _voi(dataset, _modality(dataset, levels), counts).astype(np.float32)
+    measured = _modality(dataset, levels)
+    values = _voi(dataset, measured, counts).astype(np.float32)
+    if not clip:
+        values = _continued(values, measured)
     inverse = text(dataset, "PresentationLUTShape").upper() == "INVERSE"
     if inverse or dataset.PhotometricInterpretation == "MONOCHROME1":  # two names for one inversion
         values = -values
@@ -64,6 +72,17 @@ def _voi(dataset: pydicom.Dataset, values: np.ndarray, counts: np.ndarray) -> np
         if shown is not None and _commonest_share(shown, counts) <= flattest:
             return shown
     return values
+
+
+def _continued(shown: np.ndarray, measured: np.ndarray) -> np.ndarray:
+    """Where a window is flat at either end, continue its mean slope."""
+    start = measured[shown == shown.min()].max()
+    end = measured[shown == shown.max()].min()
+    if end <= start:
+        return shown
+    slope = np.ptp(shown) / (float(end) - float(start))
+    beyond = measured.astype(np.float32) - measured.clip(start, end)
+    return (shown + slope * beyond).astype(np.float32)
 
 
 def _through_table(dataset: pydicom.Dataset, keyword: str, values: np.ndarray) -> np.ndarray | None:

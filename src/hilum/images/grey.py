@@ -7,6 +7,7 @@ from hilum.errors import Unreadable
 
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 TAIL = 0.001
+NOT_FINITE = "some pixels are not finite numbers"
 
 
 def to_grey(values: np.ndarray) -> np.ndarray:
@@ -24,7 +25,7 @@ def to_bytes(values: np.ndarray) -> np.ndarray:
     """Scale the range in use to 0..255, so that 8, 12 and 16 bits of one picture become the same bytes."""
     low, high = float(values.min()), float(values.max())
     if not np.isfinite(high - low):
-        raise Unreadable("some pixels are not finite numbers")
+        raise Unreadable(NOT_FINITE)
     if values.dtype != np.uint8:
         low, high = _without_outliers(values, low, high)
     return _scale(values, low, high)

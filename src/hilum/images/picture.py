@@ -1,5 +1,6 @@
 """What each decoder hands to the reader."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -22,6 +23,7 @@ class Picture:
     patient_turn: Turn = UPRIGHT  # viewers do not apply this one
     synthetic: bool = False
     own: bool = False  # a heat map, overlay or mask that Hilum drew
+    unclipped: Callable[[], np.ndarray] | None = None  # `values`, with the detail that a DICOM's window cuts off
 
     @cached_property
     def grey(self) -> np.ndarray:

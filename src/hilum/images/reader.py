@@ -14,6 +14,7 @@ from hilum.images.colour import FALSE_COLOUR, is_false_colour
 from hilum.images.film import Film, Header
 from hilum.images.geometry import WHOLE, Box
 from hilum.images.grey import to_bytes
+from hilum.images.levels import Levels, levels_of
 from hilum.images.margins import find_film
 from hilum.images.marks import OWN_PICTURE, is_dicom
 from hilum.images.picture import Picture
@@ -58,6 +59,12 @@ def read_whole(source: Source, side: int | None = None) -> np.ndarray:
     """The file in grey as a viewer shows it, margins and all: what `Film.over_file` lays its maps over."""
     with _explaining_failure():
         return np.ascontiguousarray(_shown(_decode(_content(source), side), WHOLE, side))
+
+
+def read_levels(source: Source) -> Levels:
+    """As `read_whole`, at the file's own resolution and depth, for a viewer."""
+    with _explaining_failure():
+        return levels_of(_decode(_content(source), None, full_size=True))
 
 
 def read_mask(source: Source, film: Film, side: int | None = 256) -> np.ndarray:

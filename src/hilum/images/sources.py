@@ -17,6 +17,7 @@ from hilum.images import limits, marks
 from hilum.images.zips import ZipMember, is_zip, unzip, zip_members
 
 CLUTTER = {"__macosx", "thumbs.db", "desktop.ini", "@eadir", "dicomdir"}
+CLUTTER_STARTS = (".", "readme", "~$")
 NEVER_DICOM = (".png", ".jpg", ".jpeg")  # a large set of these is listed without opening its files
 
 Stored = Location | ZipMember
@@ -197,7 +198,7 @@ def _is_run_file(source: Stored) -> bool:
 
 
 def _is_clutter(name: str) -> bool:
-    return name.lower() in CLUTTER or name.lower().startswith((".", "readme", "~$"))
+    return name.lower() in CLUTTER or name.lower().startswith(CLUTTER_STARTS)
 
 
 def _walk(folder: str, parts: tuple[str, ...], above: frozenset[str], recursive: bool) -> Iterator[Entry]:

@@ -2,18 +2,19 @@
 
 import base64
 import io
-from collections.abc import Sequence
-from typing import Literal
+from collections.abc import Iterable, Sequence
+from typing import Literal, Self
 
 import numpy as np
 from PIL import Image
 from pydantic import BaseModel, Field, FiniteFloat
 
 from hilum.images import Input, read_whole
-from hilum.model import Model, Prediction
+from hilum.model import Model, Prediction, predictions_csv
 from hilum.model.prevalence import Prevalence
 from hilum.report.pictures import heat_layer, outline_layer
 from hilum.report.wording import NOTICE
+from hilum.web.responses import Csv
 
 HEAT_SIDE, OUTLINE_SIDE = 256, 800  # heat is smooth enough to stretch, and a line is not
 FINDING_HEAT_SIDE = 128  # smaller, since there is one for every finding
@@ -29,18 +30,27 @@ class Row(BaseModel):
     probabilities: dict[str, FiniteFloat] = Field(description="By class or finding; empty without an answer.")
     uncertain: list[str] = Field(default=[], description="The findings that are uncertain.")
 
+    @classmethod
+    def of(cls, prediction: Prediction, **more: object) -> Self:
+        return cls(**{name: getattr(prediction, name) for name in Row.model_fields}, **more)
+
     def prediction(self) -> Prediction:
         return Prediction(self.file, self.status, self.label, self.reason, self.probabilities, uncertain=self.uncertain)
 
 
-class Pictures(BaseModel):
-    """Data URLs. The layers are transparent, and stretch over the whole film."""
+class Layers(BaseModel):
+    """Data URLs of transparent pictures, which stretch over the whole film."""
 
-    film: str = Field(description="A grey JPEG, at most 1024 pixels long.")
     heat: str | None = Field(description="A PNG layer for the label; null for a rejected film.")
     heats: dict[str, str] = Field(description="With findings: a PNG layer for each.")
     heat_for: str | None = Field(description="With findings: the one that `heat` and `heat_in_lungs` are for.")
     outline: str | None = Field(description="A PNG layer; null when no plausible lungs were found.")
+
+
+class Pictures(Layers):
+    """Data URLs. The layers are transparent, and stretch over the whole film."""
+
+    film: str = Field(description="A grey JPEG, at most 1024 pixels long.")
 
 
 class Answer(Row):
@@ -60,8 +70,8 @@ class Answers(BaseModel):
 def answer(model: Model, inputs: Sequence[Input], heatmaps: bool, prevalence: Prevalence) -> Answers:
     found = model.stream(inputs, heatmaps=heatmaps, prevalence=prevalence)
     answers = [
-        Answer(
-            **{name: getattr(prediction, name) for name in Row.model_fields},
+        Answer.of(
+            prediction,
             heat_in_lungs=prediction.heat_in_lungs,
             pictures=_pictures(item, prediction) if heatmaps and prediction.status != "unreadable" else None,
         )
@@ -72,15 +82,24 @@ def answer(model: Model, inputs: Sequence[Input], heatmaps: bool, prevalence: Pr
 
 def _pictures(item: Input, prediction: Prediction) -> Pictures:
     film = read_whole(item.source)
+    return Pictures(film=_data_url(film, "jpeg"), **dict(layers_of(prediction, film.shape)))
+
+
+def layers_of(prediction: Prediction, shape: tuple[int, ...] = (1, 1)) -> Layers:
+    """The outline is drawn in the proportions of `shape`."""
     heat, lungs = prediction.heat, prediction.lungs
-    height, width = (max(1, side * OUTLINE_SIDE // max(film.shape)) for side in film.shape)
-    return Pictures(
-        film=_data_url(film, "jpeg"),
+    height, width = (max(1, side * OUTLINE_SIDE // max(shape)) for side in shape)
+    return Layers(
         heat=None if heat is None else _data_url(heat_layer(heat, HEAT_SIDE), "png"),
         heats={name: _data_url(heat_layer(own, FINDING_HEAT_SIDE), "png") for name, own in prediction.heats.items()},
         heat_for=next((name for name, own in prediction.heats.items() if own is heat), None),
         outline=None if lungs is None else _data_url(outline_layer(lungs, (width, height)), "png"),
     )
+
+
+def csv_of(model: Model, predictions: Iterable[Prediction]) -> Csv:
+    """The table that `hilum predict --csv` writes."""
+    return Csv(predictions_csv(predictions, model.classes, model.task.findings))
 
 
 def _data_url(pixels: np.ndarray, form: str) -> str:

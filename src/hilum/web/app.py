@@ -1,44 +1,40 @@
-"""The routes."""
+"""The server's parts, put together."""
 
 import asyncio
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
 from importlib.resources import files
-from typing import Annotated
+from pathlib import PurePath
 
-from fastapi import APIRouter, Depends, FastAPI, Query, Request, Response
+from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi.security import HTTPBearer
-from pydantic import BaseModel
 
-from hilum.model import Model, predictions_csv
+from hilum.errors import HilumError
+from hilum.files import printable
+from hilum.model import Model
 from hilum.model.prevalence import Prevalence
 from hilum.report.wording import NOTICE
-from hilum.web.about import About, describe
-from hilum.web.answers import Answers, Rows, answer
+from hilum.web.about import describe
+from hilum.web.api import public_routes
 from hilum.web.guard import Guard
-from hilum.web.limits import WORKERS, Limits
-from hilum.web.uploads import REQUEST_BODY, read_uploads
+from hilum.web.limits import Limits
+from hilum.web.page_api import Opening, page_routes, same_server, server_tag
+from hilum.web.review.routes import review_routes
+from hilum.web.review.worklist import Worklist
+from hilum.web.workers import Workers
 
-# Path → file and type. Types are spelt out because Windows takes its guesses from the registry.
-PAGE = {
-    "/": ("index.html", "text/html"),
-    "/page.css": ("page.css", "text/css"),
-    **{f"/{name}.js": (f"{name}.js", "text/javascript") for name in ("page", "api", "show", "dropped")},
-}
-
-
-class Refusal(BaseModel):
-    detail: str
+# Types are spelt out because Windows takes its guesses from the registry.
+TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 
 
-class Csv(Response):
-    media_type = "text/csv"
-
-
-def create_app(model: Model, *, local: bool, token: str | None, prevalence: Prevalence) -> FastAPI:
+def create_app(
+    model: Model, *, local: bool, token: str | None, prevalence: Prevalence, worklist: Worklist | None = None
+) -> FastAPI:
+    """Set `app.state.stopping` when the server begins to stop."""
+    described, workers = describe(model, prevalence), Workers()
+    tag = server_tag(model, described, worklist)
     app = FastAPI(
         title="Hilum",
         description=NOTICE,
@@ -46,52 +42,40 @@ def create_app(model: Model, *, local: bool, token: str | None, prevalence: Prev
         docs_url=None,  # both of FastAPI's documentation pages load scripts from elsewhere
         redoc_url=None,
         telemetry={"auto_configure": False, "tracing": False, "metrics": False, "logs": False},
-        exception_handlers={RequestValidationError: _invalid},
+        exception_handlers={RequestValidationError: _invalid, HilumError: _refused},
     )
-    # HTTPBearer only tells OpenAPI of the token; the guard checks it before any body is read.
-    bearer = [Depends(HTTPBearer(auto_error=False))] if token else []
-    app.include_router(_api(model, prevalence), dependencies=bearer)
-    for path, (name, kind) in PAGE.items():
-        app.add_api_route(path, _static(name, kind), include_in_schema=False)
-    app.add_middleware(Limits)
-    app.add_middleware(Guard, local=local, token=token, public=frozenset({*PAGE, "/openapi.json"}))
+    checks = [Depends(same_server(tag))]
+    if token:  # HTTPBearer only tells OpenAPI of the token; the guard checks it before any body is read
+        checks.append(Depends(HTTPBearer(auto_error=False)))
+    app.include_router(public_routes(model, prevalence, described, workers), prefix="/api", dependencies=checks)
+
+    # The page's own routes change with the page, so the API's description leaves them out.
+    own = [page_routes(Opening(server=tag, model=described, has_films=worklist is not None), workers)]
+    if worklist:
+        own.append(review_routes(model, prevalence, worklist, workers))
+    for routes in own:
+        app.include_router(routes, prefix="/api/page", dependencies=checks, include_in_schema=False)
+
+    static = _static_files()
+    for path, send in static.items():
+        app.add_api_route(path, send, include_in_schema=False)
+    app.state.stopping = asyncio.Event()
+    app.add_middleware(Limits, stopping=app.state.stopping)
+    app.add_middleware(Guard, local=local, token=token, public=frozenset({*static, "/openapi.json"}))
     return app
 
 
-def _api(model: Model, prevalence: Prevalence) -> APIRouter:
-    api = APIRouter(
-        prefix="/api",
-        responses={"4XX": {"model": Refusal, "description": "The request is refused"}},
-        generate_unique_id_function=lambda route: route.name,
-    )
-    described, workers = describe(model, prevalence), ThreadPoolExecutor(WORKERS)
+def _static_files() -> dict[str, Callable[[], Response]]:
+    """A route for each file of the page. They are read now, so that no request names a file on disk."""
 
-    @api.post("/predict", openapi_extra={"requestBody": REQUEST_BODY})
-    async def predict(
-        request: Request,
-        heatmaps: Annotated[bool, Query(description="Add the film, heat map and lung outline.")] = False,
-    ) -> Answers:
-        """Classify films. A file that cannot be used gets an answer that says why, with status 200."""
-        inputs = await read_uploads(request)
-        return await asyncio.wrap_future(workers.submit(answer, model, inputs, heatmaps, prevalence))
+    def sender(content: bytes, kind: str) -> Callable[[], Response]:
+        return lambda: Response(content, media_type=kind)
 
-    @api.post("/csv", response_class=Csv)
-    def csv(rows: Rows) -> Csv:
-        """Turn answers from `/api/predict` into the table that `hilum predict --csv` writes."""
-        table = predictions_csv((row.prediction() for row in rows.predictions), model.classes, model.task.findings)
-        return Csv(table.encode(errors="backslashreplace"))
-
-    @api.get("/model")
-    async def about() -> About:
-        """The model's classes, threshold, prevalence, test figures and audit verdict."""
-        return described
-
-    return api
-
-
-def _static(name: str, kind: str) -> Callable[[], Response]:
-    content = (files("hilum.web") / "static" / name).read_bytes()
-    return lambda: Response(content, media_type=kind)
+    routes = {}
+    for file in (files("hilum.web") / "static").iterdir():
+        if kind := TYPES.get(PurePath(file.name).suffix):
+            routes["/" if file.name == "index.html" else f"/{file.name}"] = sender(file.read_bytes(), kind)
+    return routes
 
 
 async def _invalid(request: Request, error: RequestValidationError) -> Response:
@@ -99,3 +83,7 @@ async def _invalid(request: Request, error: RequestValidationError) -> Response:
     first = error.errors()[0]
     where = ".".join(map(str, first["loc"]))
     return JSONResponse({"detail": f"{where!a} is not valid: {first['msg']}."}, 422)
+
+
+async def _refused(request: Request, error: HilumError) -> Response:
+    return JSONResponse({"detail": printable(str(error))}, 409)

@@ -17,14 +17,32 @@ UPLOAD_SECONDS = 120  # or a few stalled clients would hold every place for ever
 class Limits:
     """Lets a few bodies in at a time, each of bounded size and duration."""
 
-    def __init__(self, app: ASGIApp) -> None:
-        self.app, self.places = app, asyncio.Semaphore(UPLOADS)
+    def __init__(self, app: ASGIApp, stopping: asyncio.Event) -> None:
+        self.app, self.stopping, self.places = app, stopping, asyncio.Semaphore(UPLOADS)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope.get("method") != "POST":
             return await self.app(scope, receive, send)
         async with self.places:
-            await self.app(scope, _bounded(receive, int(Headers(scope=scope).get("content-length", 0))), send)
+            declared = int(Headers(scope=scope).get("content-length", 0))
+            await self.app(scope, _bounded(_until_stopped(receive, self.stopping), declared), send)
+
+
+def _until_stopped(receive: Receive, stopping: asyncio.Event) -> Receive:
+    """A slow upload is told that the server is stopping, and does not hold up the stop."""
+
+    async def until_stopped() -> Message:
+        message, stop = asyncio.ensure_future(receive()), asyncio.ensure_future(stopping.wait())
+        try:
+            await asyncio.wait([message, stop], return_when=asyncio.FIRST_COMPLETED)
+            if stopping.is_set():
+                raise HTTPException(503, "The server was stopped during the upload; start it again.")
+            return message.result()
+        finally:
+            message.cancel()
+            stop.cancel()
+
+    return until_stopped
 
 
 def _bounded(receive: Receive, declared: int) -> Receive:

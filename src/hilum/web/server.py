@@ -3,22 +3,43 @@
 import errno
 import re
 import socket
-from contextlib import suppress
+from contextlib import nullcontext, suppress
+from typing import cast
 
 import uvicorn
+from fastapi import FastAPI
 
 from hilum.errors import HilumError
 from hilum.files import Location
 from hilum.model import Model
-from hilum.model.prevalence import Prevalence
+from hilum.model.prevalence import Prevalence, shares_for
+from hilum.options import Columns
 from hilum.report.wording import NOTICE
 from hilum.web.app import create_app
 from hilum.web.guard import is_loopback
 from hilum.web.limits import MAX_CONNECTIONS
+from hilum.web.review.worklist import open_worklist
+
+
+class _Server(uvicorn.Server):
+    """Tells the app when it begins to stop, which uvicorn does only after waiting for every request."""
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        cast(FastAPI, self.config.app).state.stopping.set()
+        await super().shutdown(sockets)
 
 
 def serve(
-    run: Location, *, port: int = 8000, host: str = "127.0.0.1", token: str | None = None, prevalence: Prevalence = None
+    run: Location,
+    films: Location | None,
+    *,
+    reviews: Location | None,
+    images: Location | None,
+    columns: Columns,
+    port: int,
+    host: str,
+    token: str | None,
+    prevalence: Prevalence,
 ) -> None:
     """Print the address, then answer until interrupted. Port 0 picks a free one."""
     local = is_loopback(host)
@@ -26,8 +47,20 @@ def serve(
         raise HilumError(f"Other machines could reach '{host}'; set a secret in HILUM_TOKEN or --token.")
     if token and not re.fullmatch(r"[!-~]+", token):
         raise HilumError("The token must fit in a header; use ASCII letters, digits and punctuation only.")
-    config = uvicorn.Config(
-        create_app(Model(run), local=local, token=token, prevalence=prevalence),
+    if films is None and (reviews or images or columns):
+        raise HilumError("--reviews, --images and --column need FILMS; give a folder, a zip or a sheet after RUN.")
+    model = Model(run)
+    shares_for(model.manifest, prevalence)  # a wrong one is refused before the reviews file is made
+    opening = nullcontext() if films is None else open_worklist(model, films, reviews, images, columns)
+    with _listen(host, port) as listener, opening as worklist, suppress(KeyboardInterrupt):
+        app = create_app(model, local=local, token=token, prevalence=prevalence, worklist=worklist)
+        print(f"Serving on {_address(listener)} (Ctrl-C stops it)\n{NOTICE}", flush=True)
+        _Server(_config(app)).run([listener])
+
+
+def _config(app: FastAPI) -> uvicorn.Config:
+    return uvicorn.Config(
+        app,
         log_level="warning",
         access_log=False,
         server_header=False,
@@ -35,9 +68,6 @@ def serve(
         limit_concurrency=MAX_CONNECTIONS,
         timeout_graceful_shutdown=5,
     )
-    with _listen(host, port) as listener, suppress(KeyboardInterrupt):
-        print(f"Serving on {_address(listener)} (Ctrl-C stops it)\n{NOTICE}", flush=True)
-        uvicorn.Server(config).run([listener])
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -1,0 +1,1 @@
+"""Films on this machine: listing them, ordering them, and keeping their reviews."""
