@@ -27,8 +27,8 @@ STAGES = 5  # of the load, with a reading of memory after each
 
 
 @contextmanager
-def server(run: Path) -> Iterator[tuple[str, psutil.Process]]:
-    command = [sys.executable, "-m", "hilum", "serve", str(run), "--port", "0", "--token", ""]
+def server(*arguments: Path | str) -> Iterator[tuple[str, psutil.Process]]:
+    command = [sys.executable, "-m", "hilum", "serve", *map(str, arguments), "--port", "0", "--token", ""]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
             assert process.stdout

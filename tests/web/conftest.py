@@ -1,44 +1,18 @@
 import json
-import os
-import re
 import shutil
-import signal
-import subprocess
-import sys
-from contextlib import contextmanager
 from types import SimpleNamespace
 
-import httpx
 import numpy as np
 import pytest
 from images.samples import deep, dicom
 from PIL import Image
+from playwright.sync_api import expect, sync_playwright
+from support import table_of
+from web.serving import serving
 
+import hilum
 
-@contextmanager
-def serving(run, *options):
-    """The real command. However it is used, it must log nothing, load no torch and end well on Ctrl-C."""
-    script = "import sys; sys.modules['torch'] = None; from hilum.cli import main; main()"
-    process = subprocess.Popen(
-        [sys.executable, "-c", script, "serve", str(run), "--port", "0", *options],
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        env=os.environ | {"HILUM_TOKEN": ""},
-    )
-    try:
-        first = process.stdout.readline()
-        address = re.search(r"http://127\.0\.0\.1:\d+", first)
-        assert address, first
-        process.stdout.readline()  # the notice
-        with httpx.Client(base_url=address[0], timeout=60, trust_env=False) as client:
-            yield SimpleNamespace(address=address[0], client=client)
-        process.send_signal(signal.SIGINT)
-        assert process.communicate(timeout=20)[0] == ""
-        assert process.returncode == 0
-    finally:
-        process.kill()
-        process.wait()
+expect.set_options(timeout=6_000)
 
 
 @pytest.fixture(scope="session")
@@ -78,3 +52,40 @@ def batch(films, tmp_path_factory):
         image.rotate(90).save(folder / "d-turned.png")
     (folder / "e-broken.png").write_bytes(clear[0].read_bytes()[:200])
     return sorted(folder.iterdir())
+
+
+@pytest.fixture(scope="session")
+def four_classes(films, tmp_path_factory):
+    table = table_of(films)
+    table["label"] += np.where(table.index % 2, " a", " b")
+    return hilum.train(table, tmp_path_factory.mktemp("four") / "run", folds=1).folder
+
+
+@pytest.fixture
+def few(films, tmp_path):
+    """Six films without labels, 0.png to 5.png. The even ones are clear."""
+    folder = tmp_path / "few"
+    folder.mkdir()
+    clear, opacity = (sorted((films / name).glob("*.png")) for name in ("clear", "opacity"))
+    for number in range(6):
+        shutil.copy((opacity if number % 2 else clear)[number], folder / f"{number}.png")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def browser():
+    with sync_playwright() as playwright:
+        path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+        yield playwright.chromium.launch(executable_path=path, args=["--disable-background-networking"])
+
+
+@pytest.fixture
+def page(browser):
+    """Neither this page nor any tab beside it may raise an error, break a policy or ask anything of another host."""
+    context, faults = browser.new_context(viewport={"width": 1400, "height": 850}), []
+    context.on("weberror", lambda error: faults.append(error.error))
+    context.on("console", lambda line: "Content Security" in line.text and faults.append(line.text))
+    context.on("request", lambda r: r.url.startswith(("http://127.0.0.1:", "data:", "blob:")) or faults.append(r.url))
+    yield context.new_page()
+    context.close()
+    assert not faults

@@ -51,7 +51,7 @@ def test_host_and_origin(server, headers, status):
 
 @pytest.mark.parametrize("key", [b"", b"Bearer s3cre", b"Basic s3cret", b"Bearer \xff"])
 def test_the_api_needs_the_token(locked, key):
-    for method, path in (("GET", "model"), ("POST", "predict"), ("POST", "csv")):
+    for method, path in (("GET", "model"), ("POST", "predict"), ("POST", "csv"), ("GET", "page/opening")):
         assert locked.client.request(method, f"/api/{path}", headers={"Authorization": key}).status_code == 401
 
 

@@ -3,7 +3,7 @@
 import base64
 import io
 from collections.abc import Iterable, Sequence
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from PIL import Image
@@ -31,7 +31,7 @@ class Row(BaseModel):
     uncertain: list[str] = Field(default=[], description="The findings that are uncertain.")
 
     @classmethod
-    def of(cls, prediction: Prediction, **more: object) -> Self:
+    def of(cls, prediction: Prediction, **more: Any) -> Self:
         return cls(**{name: getattr(prediction, name) for name in Row.model_fields}, **more)
 
     def prediction(self) -> Prediction:

@@ -58,7 +58,7 @@ def list_films(
         raise HilumError(f"There are no films in {path}; give a folder, a zip or a sheet that has some.")
 
     full_path = path_speller()
-    films = {}
+    films: dict[str, ListedFilm] = {}
     for row, patient in zip(rows, _patients(rows), strict=True):
         source, name = Input(row.entry.name, row.entry.source), printable("/".join(row.entry.parts))
         film = ListedFilm(source, name, full_path(row.entry.name), row.label, row.facts | {"patient": patient})

@@ -11,6 +11,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, Field
 
+from hilum.data.finding_columns import Mark, mark_of
 from hilum.data.findings import label_of
 from hilum.data.labels import findings_in, is_no_finding, label_key
 from hilum.errors import HilumError
@@ -70,7 +71,7 @@ class Reviews:
     def mark_seen(self, numbers: Iterable[int]) -> None:
         """Call this before giving out the model's answers for these films."""
         with self._lock:
-            self._seen.add(self._films[number].path for number in numbers)
+            self._seen.add(self._sheet.cell_for(self._films[number].path) for number in numbers)
 
     def change(self, number: int, change: Change) -> Saved:
         with self._lock:
@@ -102,6 +103,7 @@ class Reviews:
                 cells = self._cells(number)
                 if not (cells and cells["label"]):
                     cells = {"label": film.label, "given_label": film.label, **carried_cells(film.facts)}
+                    cells["saw_model"] = film.facts.get("saw_model", "")
                 rows.append(cells | {"file": film.path})
         return sheet_text(COLUMNS, rows)
 
@@ -134,9 +136,10 @@ class Reviews:
             raise HilumError(f"The note is longer than {LONGEST_NOTE:,} characters; shorten it.")
         if earlier.get("label") == review.label:
             return earlier | {"note": note}  # a label that was given blind stays so, whatever was seen since
-        saw_model = film.path in self._seen or earlier.get("saw_model") == "yes"
+        file = self._sheet.cell_for(film.path)
+        saw_model = file in self._seen or any(map(_saw_model, (earlier, film.facts)))
         return earlier | {
-            "file": self._sheet.cell_for(film.path),
+            "file": file,
             "label": self._checked(review.label),
             "reader": self.path.stem,
             "saw_model": "yes" if saw_model else "no",
@@ -151,6 +154,11 @@ class Reviews:
         if label and (names is None or label != label_of(names)):
             raise HilumError(f"That is not a label of this model, which knows {', '.join(self._task.names)}.")
         return label
+
+
+def _saw_model(cells: Cells) -> bool:
+    """Of an earlier review of the film, or of the sheet that it came in."""
+    return mark_of(cells.get("saw_model", "")) is Mark.PRESENT
 
 
 def names_in(label: str, task: Task) -> list[str] | None:

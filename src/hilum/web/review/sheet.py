@@ -37,7 +37,10 @@ class ReviewSheet:
         stamp = self._stamp_on_disk()
         if stamp is None or stamp == self._stamp:
             return False  # a file that was moved away comes back whole with the next review
-        self._columns, self.rows = self._parsed(self.path.read_bytes())
+        try:
+            self._columns, self.rows = self._parsed(self.path.read_bytes())
+        except OSError as error:
+            raise HilumError(f"{self.path} cannot be read ({error.strerror}); check its rights.") from error
         self._stamp = stamp
         return True
 

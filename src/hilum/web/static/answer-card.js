@@ -55,7 +55,7 @@ function bar(name, answer, model, isFound) {
 }
 
 function thresholdNote({ findings, thresholds, positive }) {
-  if (findings) return "Each mark is that finding’s threshold, from which it counts as present.";
+  if (findings) return "The marks and the small figures are thresholds, from which a finding counts as present.";
   if (!Object.hasOwn(thresholds, positive)) return "";
   return `The mark is the threshold: from ${percent(thresholds[positive])} up, a film is labelled ${positive}.`;
 }

@@ -6,7 +6,8 @@ export function giveCaptions(films) {
     const times = new Map();
     const differing = differingDepths(paths);
     namesakes.forEach((film, place) => {
-      const caption = paths[place].filter((_, depth, path) => differing.has(depth) || depth === path.length - 1).join("/");
+      const path = paths[place];
+      const caption = path.filter((_, depth) => differing.has(depth) || depth === path.length - 1).join("/");
       times.set(caption, (times.get(caption) ?? 0) + 1);
       film.caption = times.get(caption) > 1 ? `${caption} (${times.get(caption)})` : caption;
     });

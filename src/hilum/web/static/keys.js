@@ -65,14 +65,15 @@ const REVIEWING = {
 // A key is left to the control that has the focus, where that control has a use for it.
 function isTaken({ key, target, ctrlKey, metaKey, altKey }) {
   if (ctrlKey || metaKey || altKey || target.closest("form, #note")) return true;
-  if (key === "Enter") return Boolean(target.closest("button, a, summary"));
+  if (key === "Enter") return Boolean(target.closest("button, a, select"));
   return /^(Arrow|Home|End)/.test(key) && Boolean(target.closest("select, .side"));
 }
 
 function actionFor(event) {
   const key = event.key.toLowerCase();
   if (event.shiftKey && ARROWS[key]) return () => nudge(ARROWS[key]);
-  return LOOKING[key] ?? (event.repeat || $("review").hidden ? undefined : REVIEWING[key]);
+  const mayReview = !$("review").hidden && !event.repeat && !event.target.closest("select");
+  return LOOKING[key] ?? (mayReview && REVIEWING[key]);
 }
 
 on(document, "keydown", (event) => {
@@ -82,7 +83,9 @@ on(document, "keydown", (event) => {
   return action();
 });
 
-// A button that was clicked gives up the focus, so that Enter confirms the next film and does not press it again.
-on(document, "click", ({ target, detail: clicks }) => {
-  if (clicks) target.closest("button")?.blur();
-});
+// A control that was used with the mouse gives up the focus, so that the next key goes to the film and not to it.
+let usesPointer = false;
+on(document, "pointerdown", () => (usesPointer = true));
+on(document, "keydown", () => (usesPointer = false));
+on(document, "click", ({ target }) => usesPointer && target.closest("button")?.blur());
+on(document, "change", ({ target }) => usesPointer && target.closest("select")?.blur());

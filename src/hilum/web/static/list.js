@@ -54,8 +54,9 @@ function drawRow(film, place) {
 
   // Content that is replaced under the pointer would lose the click, so it is replaced only when it differs.
   const sortedBy = state.source.sortedBy();
-  const facts = [film.caption, film.answer, film.review, mayShowAnswer(film), sortedBy];
-  if (facts.some((fact, index) => fact !== row.drawnFrom[index])) element.replaceChildren(...rowContent(film, sortedBy));
+  const facts = [film.caption, film.answer, film.review, film.ticked, mayShowAnswer(film), sortedBy];
+  const differs = facts.some((fact, index) => fact !== row.drawnFrom[index]);
+  if (differs) element.replaceChildren(...rowContent(film, sortedBy));
   row.drawnFrom = facts;
 
   element.id = `row-${place}`;

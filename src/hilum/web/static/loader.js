@@ -1,12 +1,10 @@
 // Fetches the current film and its neighbours, so that the next one is there before it is asked for.
 
 import { pyramid } from "./pixels.js";
-import { changed, mayShowAnswer, state } from "./state.js";
+import { changed, mayShowAnswer, nextToReview, state } from "./state.js";
 import { report, say } from "./trouble.js";
 
-const NEIGHBOURS = [0, 1, 2, -1]; // places from the current film, the most urgent first
-
-const kept = new Map(); // film → { pictures, hasAnswer, failed, stop }
+const kept = new Map(); // film → { pictures, hasAnswer, failed, stop, pending }
 
 // The film's pyramid. It is null for a file that is no picture, and undefined until that is known.
 export const picturesOf = (film) => kept.get(film)?.pictures;
@@ -22,20 +20,25 @@ export function loadAgain() {
 
 // This is called after every change, and so again whenever a request ends.
 export function loadNearby() {
-  const place = state.listed.indexOf(state.current);
-  const nearby = NEIGHBOURS.map((offset) => state.listed[place + offset]).filter((film) => film && place >= 0);
+  const nearby = state.current ? likelyNext(state.current) : [];
   for (const film of kept.keys()) {
     if (!nearby.includes(film)) forget(film);
   }
   // One film is fetched at a time, so that the current one has the server to itself.
   for (const film of nearby) {
-    if (!kept.has(film)) kept.set(film, { stop: new AbortController() });
+    if (!kept.has(film)) kept.set(film, { stop: new AbortController(), pending: new Set() });
     const entry = kept.get(film);
     if (entry.failed) continue;
-    if (entry.pictures === undefined) fetchOnce(film, entry, "pixels", fetchPixels);
-    if (!entry.hasAnswer && mayShowAnswer(film)) fetchOnce(film, entry, "answer", fetchAnswer);
-    if (entry.pixels || entry.answer) return;
+    if (entry.pictures === undefined) fetchOnce(film, entry, fetchPixels);
+    if (!entry.hasAnswer && mayShowAnswer(film)) fetchOnce(film, entry, fetchAnswer);
+    if (entry.pending.size) return;
   }
+}
+
+// The most urgent first.
+function likelyNext(film) {
+  const at = (offset) => state.listed[state.listed.indexOf(film) + offset];
+  return [film, nextToReview(film), at(1), at(2), at(-1)].filter(Boolean);
 }
 
 function forget(film) {
@@ -45,18 +48,17 @@ function forget(film) {
   if (film.answer?.pictures && !film.file) film.answer = { ...film.answer, pictures: undefined };
 }
 
-// `entry[what]` is true while the request is on its way.
-async function fetchOnce(film, entry, what, fetchIt) {
-  if (entry[what]) return;
-  entry[what] = true;
+async function fetchOnce(film, entry, fetchIt) {
+  if (entry.pending.has(fetchIt)) return;
+  entry.pending.add(fetchIt);
   try {
     await fetchIt(film, entry, entry.stop.signal);
-    say("film", "");
+    if (![...kept.values()].some((each) => each.failed)) say("film", "");
   } catch (error) {
     entry.failed = true;
     report(error, "film");
   }
-  entry[what] = false;
+  entry.pending.delete(fetchIt);
   changed();
 }
 

@@ -42,7 +42,8 @@ function tile(score) {
 function figureTable({ title, findings }) {
   const names = Object.values(findings[0].scores).map((score) => score.name);
   const head = make("tr", "", ...["Finding", ...names].map((name) => make("th", "", name)));
-  return make("table", "", make("caption", "", title), head, ...findings.map(figureRow));
+  const measured = findings.filter(({ images }) => images > 0);
+  return make("table", "", make("caption", "", title), head, ...measured.map(figureRow));
 }
 
 function figureRow({ finding, images, scores }) {

@@ -11,7 +11,7 @@ import { showModel } from "./model-card.js";
 import { drawReview } from "./review-card.js";
 import { openReviews } from "./reviews.js";
 import { served } from "./served.js";
-import { onChange, state } from "./state.js";
+import { emptyList, onChange, state } from "./state.js";
 import { clearTrouble, on, report, say, whenServerChanges } from "./trouble.js";
 import { uploads } from "./uploads.js";
 import { drawViewer } from "./viewer.js";
@@ -19,6 +19,7 @@ import { drawViewer } from "./viewer.js";
 const PULSE_MILLISECONDS = 1000;
 
 let server = null; // the tag of the one that the page has opened
+let isTakenUp = false; // whether that server's films have arrived
 let isOpening = false;
 
 async function open() {
@@ -29,7 +30,7 @@ async function open() {
     clearTrouble();
     $("login").hidden = true;
     $("main").hidden = false;
-    if (opening.server !== server) await takeUp(opening);
+    if (opening.server !== server || !isTakenUp) await takeUp(opening);
     await state.source.retry();
   } catch (error) {
     report(error, "server");
@@ -41,28 +42,33 @@ async function open() {
 
 // Nothing that an earlier server said stays on the page.
 async function takeUp(opening) {
-  if (state.model) $("restarted").hidden = false;
-  server = null;
+  if (server && opening.server !== server) $("restarted").hidden = false;
+  server = opening.server;
+  isTakenUp = false;
+  const earlierFilms = state.films;
+  emptyList();
   state.model = opening.model;
   state.source = opening.has_films ? served : uploads;
   document.body.classList.toggle("has-films", opening.has_films);
   showModel(opening.model);
   await openReviews(null);
-  await state.source.open(opening);
-  server = opening.server;
+  await state.source.open(opening, earlierFilms);
+  isTakenUp = true;
 }
 
 // A request of its own, because a hung server looks just like a slow upload.
 async function pulse() {
-  if (server && !isOpening && $("login").hidden) {
-    try {
-      await state.source.pulse();
-      say("server", "");
-    } catch (error) {
-      report(error, "server");
-    }
+  try {
+    await state.source.pulse();
+    say("server", "");
+  } catch (error) {
+    report(error, "server");
   }
-  setTimeout(pulse, PULSE_MILLISECONDS);
+}
+
+async function keepInTouch() {
+  if (!isOpening && $("login").hidden) await (isTakenUp ? pulse() : open());
+  setTimeout(keepInTouch, PULSE_MILLISECONDS);
 }
 
 onChange(() => {
@@ -94,4 +100,4 @@ on($("list"), "click", ({ target }) => {
   $("viewer").scrollIntoView({ block: "nearest" }); // on a phone it lies below the list
 });
 
-open().then(pulse);
+keepInTouch();

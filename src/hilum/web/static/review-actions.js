@@ -2,7 +2,7 @@
 
 import * as reviews from "./reviews.js";
 import { orderGivesAway } from "./served.js";
-import { changed, select, shownAnswer, state } from "./state.js";
+import { changed, nextToReview, select, shownAnswer, state } from "./state.js";
 import { say } from "./trouble.js";
 import { isOnScreen } from "./viewer.js";
 import { NO_FINDING, hasLabel, labelText, namesIn } from "./words.js";
@@ -10,11 +10,13 @@ import { NO_FINDING, hasLabel, labelText, namesIn } from "./words.js";
 export const progress = { isSaving: false, message: "" };
 
 let lastSave = Promise.resolve();
+let isLeaving = false; // the current film is being saved, and the next will then take its place
 
 // What Enter would save: her ticks, else her review, else the label that the film came with, else the model's.
 export function proposal(film) {
   if (film.ticked) return film.ticked;
-  if (film.review?.label) return namesIn(film.review.label, state.model);
+  const reviewed = namesIn(film.review?.label ?? "", state.model);
+  if (reviewed.length || (state.model.findings && film.review?.label)) return reviewed;
   if (film.givenNames) return film.givenNames;
   const answer = shownAnswer(film);
   if (hasLabel(answer)) return namesIn(answer.label, state.model);
@@ -22,7 +24,7 @@ export function proposal(film) {
 }
 
 // A key that is pressed too early must not label a film that nobody has seen.
-export const canLabel = () => reviews.isReviewing() && !progress.isSaving && isOnScreen(state.current);
+const canLabel = () => !isLeaving && isOnScreen(state.current);
 
 export const labelFor = (names) => names.join("|") || NO_FINDING;
 
@@ -45,38 +47,37 @@ export function chooseNoFinding() {
   if (canLabel() && state.model.findings) return give([]);
 }
 
-async function give(names) {
+function give(names) {
   const film = state.current;
   const label = labelFor(names);
-  await save(film, () => ({ label, note: noteOf(film) }), `Saved ${labelText(label)} for ${film.caption}.`);
-  delete film.ticked;
-  moveOn(film);
+  const message = `Saved ${labelText(label)} for ${film.caption}.`;
+  return moveOnAfter(save(film, () => ({ label, note: noteOf(film) }), message));
 }
 
 // Skipping never takes a label away.
-export async function skip() {
+export function skip() {
   const film = state.current;
-  if (!reviews.isReviewing() || progress.isSaving) return;
-  if (!film.review) await save(film, () => ({ label: "", note: noteOf(film) }), `Skipped ${film.caption}.`);
-  moveOn(film);
+  if (isLeaving) return;
+  return moveOnAfter(film.review ? null : save(film, () => withNote(film), `Skipped ${film.caption}.`));
 }
 
 export const noteOf = (film) => film.typedNote ?? film.review?.note ?? "";
 
+const withNote = (film) => ({ label: film.review?.label ?? "", note: noteOf(film) });
+
 export async function saveNote(film) {
   if (noteOf(film) === (film.review?.note ?? "")) return;
-  await save(film, () => ({ label: film.review?.label ?? "", note: noteOf(film) }), `Saved the note on ${film.caption}.`);
+  await save(film, () => withNote(film), `Saved the note on ${film.caption}.`);
 }
 
 export async function clearReview() {
   const film = state.current;
-  if (!film.review || progress.isSaving) return;
+  if (!film.review || isLeaving) return;
   await save(film, () => null, `Cleared the review of ${film.caption}.`);
   delete film.ticked;
 }
 
 export async function undo() {
-  if (!reviews.isReviewing()) return;
   await inTurn(async () => {
     const film = await reviews.undo();
     delete film.ticked;
@@ -115,9 +116,15 @@ function inTurn(change) {
   return done;
 }
 
-// On to the next film that has no review, unless she has gone elsewhere meanwhile.
-function moveOn(film) {
-  if (state.current !== film) return changed();
-  const later = state.listed.slice(state.listed.indexOf(film) + 1);
-  select(later.find((each) => !each.review) ?? later[0] ?? film);
+// The page stays where it is if the save fails, or if she has gone to another film meanwhile.
+async function moveOnAfter(saving) {
+  const film = state.current;
+  isLeaving = true;
+  try {
+    await saving;
+  } finally {
+    isLeaving = false;
+  }
+  delete film.ticked;
+  select(state.current === film ? nextToReview(film) : state.current);
 }

@@ -8,7 +8,7 @@ import { STATUS, hasLabel, labelText, percent } from "./words.js";
 export function rowContent(film, sortedBy) {
   const answer = shownAnswer(film);
   const text = make("span", "text", make("span", "file", film.caption), make("span", "finding", ...summary(answer)));
-  return [thumbnail(answer), text, film.review ? reviewChip(film.review) : chance(answer, sortedBy)];
+  return [thumbnail(answer), text, reviewChip(film) ?? chance(answer, sortedBy)];
 }
 
 function thumbnail(answer) {
@@ -33,7 +33,9 @@ function chance(answer, name) {
   return make("span", "chance", make("small", "", name), make("b", "", percent(answer.probabilities[name])));
 }
 
-function reviewChip({ label }) {
-  if (!label) return make("span", "chip skipped review", "Skipped");
-  return make("span", "chip clear review", `✓ ${labelText(label)}`);
+function reviewChip({ review, ticked }) {
+  if (ticked) return make("span", "chip inconclusive review", "Not saved");
+  if (!review) return null;
+  if (!review.label) return make("span", "chip skipped review", "Skipped");
+  return make("span", "chip clear review", `✓ ${labelText(review.label)}`);
 }

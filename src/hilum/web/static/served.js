@@ -41,8 +41,6 @@ async function open() {
     return { number, name, given, givenNames: meanings.get(given) };
   });
   giveCaptions(state.films);
-  state.listed = [];
-  state.current = null;
   answered = 0;
   $("notes").replaceChildren(...listed.notes.map((note) => make("p", "callout inconclusive", note)));
   await openReviews(listed.reviews_file);

@@ -4,6 +4,7 @@
 //   answer   the model's, with `pictures` once the film has been opened
 //   given    the label that it came with
 //   review   { label, note }, as it is on the server's disk
+//   ticked, typedNote   the findings and the note that the reviewer has not saved yet
 
 export const state = {
   model: null,
@@ -32,6 +33,18 @@ export function changed() {
 export function select(film) {
   state.current = film ?? null;
   changed();
+}
+
+export function emptyList() {
+  state.films = [];
+  state.listed = [];
+  select(null);
+}
+
+// Where a reviewer goes from this film: to the next one without a review, or else simply to the next.
+export function nextToReview(film) {
+  const later = state.listed.slice(state.listed.indexOf(film) + 1);
+  return later.find((each) => !each.review) ?? later[0] ?? film;
 }
 
 export const mayShowAnswer = (film) => !state.blind || Boolean(film.review?.label);

@@ -5,7 +5,7 @@ import { giveCaptions } from "./captions.js";
 import { $, download, setText } from "./dom.js";
 import { dropped, named } from "./dropped.js";
 import { previewPixels } from "./pixels.js";
-import { changed, select, state } from "./state.js";
+import { changed, emptyList, select, state } from "./state.js";
 import { on, report, say } from "./trouble.js";
 import { count, hasLabel, number } from "./words.js";
 
@@ -38,8 +38,8 @@ const isInUse = () => state.source === uploads;
 const total = () => state.films.length + waiting.length;
 
 // The answers of an earlier server are dropped, and their films are sent again.
-function open(news) {
-  const kept = state.films.filter((film) => film.file !== undefined);
+function open(news, earlierFilms) {
+  const kept = earlierFilms.filter((film) => film.file !== undefined);
   waiting = [...kept, ...waiting].map(({ file, name, place }) => ({ file, name, place }));
   stop();
   opening = news;
@@ -53,9 +53,7 @@ function open(news) {
 function stop() {
   sending?.abort();
   sending = null;
-  state.films = [];
-  state.listed = [];
-  select(null);
+  emptyList();
 }
 
 function add(files) {
@@ -139,7 +137,7 @@ function draw() {
   const parts = [`${waiting.length ? `${number(state.films.length)} of ` : ""}${count(total(), "file")}`];
   for (const status of ["uncertain", "rejected", "unreadable"]) {
     const having = state.films.filter(({ answer }) => answer.status === status).length;
-    if (having) parts.push(`${number(having)} ${status}`);
+    if (having) parts.push(`${number(having)}\u00a0${status}`);
   }
   setText("tally", total() ? parts.join(" · ") : "No films yet.");
   $("tally").ariaBusy = Boolean(sending);
