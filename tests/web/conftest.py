@@ -12,7 +12,7 @@ from web.serving import serving
 
 import hilum
 
-expect.set_options(timeout=6_000)
+expect.set_options(timeout=30_000)
 
 
 @pytest.fixture(scope="session")

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from importlib.metadata import version
 from importlib.resources import files
 from pathlib import PurePath
+from typing import TYPE_CHECKING
 
 from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -21,20 +22,21 @@ from hilum.web.api import public_routes
 from hilum.web.guard import Guard
 from hilum.web.limits import Limits
 from hilum.web.page_api import Opening, page_routes, same_server, server_tag
-from hilum.web.review.routes import review_routes
-from hilum.web.review.worklist import Worklist
 from hilum.web.workers import Workers
+
+if TYPE_CHECKING:
+    from hilum.web.review.worklist import Worklist
 
 # Types are spelt out because Windows takes its guesses from the registry.
 TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript"}
 
 
 def create_app(
-    model: Model, *, local: bool, token: str | None, prevalence: Prevalence, worklist: Worklist | None = None
+    model: Model, *, local: bool, token: str | None, prevalence: Prevalence, worklist: "Worklist | None" = None
 ) -> FastAPI:
     """Set `app.state.stopping` when the server begins to stop."""
     described, workers = describe(model, prevalence), Workers()
-    tag = server_tag(model, described, worklist)
+    tag = server_tag(model, described, worklist.identity if worklist else None)
     app = FastAPI(
         title="Hilum",
         description=NOTICE,
@@ -52,6 +54,8 @@ def create_app(
     # The page's own routes change with the page, so the API's description leaves them out.
     own = [page_routes(Opening(server=tag, model=described, has_films=worklist is not None), workers)]
     if worklist:
+        from hilum.web.review.routes import review_routes
+
         own.append(review_routes(model, prevalence, worklist, workers))
     for routes in own:
         app.include_router(routes, prefix="/api/page", dependencies=checks, include_in_schema=False)

@@ -12,7 +12,6 @@ from hilum.model import Model
 from hilum.web.about import About
 from hilum.web.limits import MAX_BYTES
 from hilum.web.responses import pixels_of
-from hilum.web.review.worklist import Worklist
 from hilum.web.uploads import read_uploads
 from hilum.web.workers import Workers
 
@@ -28,9 +27,9 @@ class Opening(BaseModel):
     clutter_starts: list[str] = list(CLUTTER_STARTS)
 
 
-def server_tag(model: Model, described: About, worklist: Worklist | None) -> str:
+def server_tag(model: Model, described: About, films: object) -> str:
     """An entity tag that changes with anything that would make an open page's answers or films out of date."""
-    facts = [model.manifest, model.checksums, described, worklist.identity if worklist else None]
+    facts = [model.manifest, model.checksums, described, films]
     return f'"{hashlib.sha256(ascii(facts).encode()).hexdigest()[:32]}"'
 
 

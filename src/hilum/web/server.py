@@ -3,7 +3,7 @@
 import errno
 import re
 import socket
-from contextlib import nullcontext, suppress
+from contextlib import ExitStack, suppress
 from typing import cast
 
 import uvicorn
@@ -18,7 +18,6 @@ from hilum.report.wording import NOTICE
 from hilum.web.app import create_app
 from hilum.web.guard import is_loopback
 from hilum.web.limits import MAX_CONNECTIONS
-from hilum.web.review.worklist import open_worklist
 
 
 class _Server(uvicorn.Server):
@@ -51,8 +50,12 @@ def serve(
         raise HilumError("--reviews, --images and --column need FILMS; give a folder, a zip or a sheet after RUN.")
     model = Model(run)
     shares_for(model.manifest, prevalence)  # a wrong one is refused before the reviews file is made
-    opening = nullcontext() if films is None else open_worklist(model, films, reviews, images, columns)
-    with _listen(host, port) as listener, opening as worklist, suppress(KeyboardInterrupt):
+    with _listen(host, port) as listener, ExitStack() as opened, suppress(KeyboardInterrupt):
+        worklist = None
+        if films is not None:
+            from hilum.web.review.worklist import open_worklist  # it loads pandas, which doubles the time to start
+
+            worklist = opened.enter_context(open_worklist(model, films, reviews, images, columns))
         app = create_app(model, local=local, token=token, prevalence=prevalence, worklist=worklist)
         print(f"Serving on {_address(listener)} (Ctrl-C stops it)\n{NOTICE}", flush=True)
         _Server(_config(app)).run([listener])
