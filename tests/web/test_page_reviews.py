@@ -98,8 +98,11 @@ def test_findings_are_ticked_and_saved_on_a_phone_too(page, few, sheet):
     given = few / "given.csv"
     given.write_text(f"file,label\n0.png,{first}|{third}\n1.png,{second}\n2.png,\n3.png,\n")
     before = given.read_bytes()
-    with serving("chest", given, "--reviews", sheet) as server:
+    with serving("chest", given, "--reviews", sheet, "--token", "s3cret") as server:
+        assert server.client.get("/api/page/films/0/pixels").status_code == 401
         page.goto(server.address)
+        page.get_by_label("token").fill("s3cret")
+        page.keyboard.press("Enter")
         wait_for_film(page, "0.png")
         page.keyboard.type("12")
         expect(page.locator("#own-label")).to_have_text("not saved yet")

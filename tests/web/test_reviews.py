@@ -1,5 +1,6 @@
 """The list of films, and the reviews file, through the routes that the page uses."""
 
+import json
 import os
 import shutil
 from contextlib import contextmanager
@@ -68,6 +69,17 @@ def test_train_and_adapt_read_the_file_after_undo_skip_and_a_second_review(run, 
     assert {row["file"]: row["label"] for row in rows(trained.folder / "split.csv")} == wanted
     adapted = hilum.adapt(run, sheet, tmp_path / "adapted")
     assert {row["file"]: row["label"] for row in rows(adapted.folder / "predictions.csv")} == wanted
+
+
+def test_labels_that_look_like_formulas_are_read_back_as_they_were(run, few, tmp_path):
+    model = shutil.copytree(run / "model", tmp_path / "model")
+    manifest = json.loads((model / "manifest.json").read_text())
+    (model / "manifest.json").write_text(json.dumps(manifest | {"classes": ["-", "+"]}))
+    with reviewing(model, few, tmp_path / "r.csv") as reviewer:
+        reviewer.give(0, "-")
+        reviewer.give(1, "+")
+    assert [row["label"] for row in rows(tmp_path / "r.csv")] == ["'-", "'+"]
+    assert labels_read(tmp_path / "r.csv") == {"0.png": "-", "1.png": "+"}
 
 
 def test_findings_are_read_back_as_findings(few, tmp_path):

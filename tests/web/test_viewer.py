@@ -11,7 +11,7 @@ from web.serving import upload, wait_for_film
 
 from hilum.images import read_levels, read_whole
 
-SIDE = 2400
+SIDE = 1600
 GREYS = """async () => {
     await new Promise(requestAnimationFrame);
     const canvas = document.getElementById("film");
@@ -45,8 +45,8 @@ def test_lines_one_pixel_wide_and_two_levels_deep_can_be_seen(page, server, tmp_
 
     page.keyboard.press("z")
     expect(page.locator("#readout")).to_contain_text("zoom 100 %")
-    for _ in range(8):
-        drag(page, -300, 0, button="right")
+    for _ in range(4):
+        drag(page, -600, 0, button="right")
     lines = greys(page)
     assert np.abs(np.diff(lines)).min() > 25
 
@@ -76,6 +76,16 @@ def test_the_layers_move_with_the_film(page, server, batch):
     drag(page, 40, 0)
     assert np.abs(greys(page)[40:] - before[:-40]).max() <= 3 < np.ptp(before)
     assert page.locator("#outline").bounding_box()["x"] == pytest.approx(zoomed["x"] + 40, abs=1)
+
+
+def test_two_fingers_zoom(page, server, batch):
+    upload(page, server, batch[2:3])
+    wait_for_film(page, batch[2].name)
+    fitted, screen = page.locator("#frame").bounding_box(), page.context.new_cdp_session(page)
+    for kind, apart in (("touchStart", 100), ("touchMove", 200)):
+        fingers = [{"x": 600, "y": 400, "id": 0}, {"x": 600 + apart, "y": 400, "id": 1}]
+        screen.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": fingers})
+    expect(page.locator("#frame")).to_have_css("width", f"{2 * fitted['width']:g}px")
 
 
 def test_the_preview_stands_in_when_the_full_film_cannot_be_had(page, server, batch):

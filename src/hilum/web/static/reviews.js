@@ -8,7 +8,7 @@ import { number } from "./words.js";
 const CONFLICT = 409;
 
 let fileName = null;
-let version = null;
+let version = 0;
 
 export const isReviewing = () => fileName !== null;
 export const reviewsFile = () => fileName;
@@ -16,6 +16,7 @@ export const reviewsFile = () => fileName;
 // Answers start hidden, because one that has been seen cannot be unseen.
 export async function openReviews(name) {
   fileName = name;
+  version = 0;
   state.blind = isReviewing() && sessionStorage.getItem("blind") !== "false";
   $("blind").checked = state.blind;
   if (isReviewing()) await reread();
@@ -35,7 +36,7 @@ export async function catchUp(latest) {
 async function reread() {
   const { films } = state;
   const all = await api.reviews();
-  if (films !== state.films) return;
+  if (films !== state.films || all.version < version) return; // a restart or a save has overtaken it
   for (const film of films) film.review = all.reviews[film.number];
   version = all.version;
   changed();

@@ -96,7 +96,7 @@ function draw() {
   $("csv").disabled = answered < total;
 
   $("partial").hidden = orderedOn === total;
-  setText("partial-text", `Sorted on the model’s first ${number(orderedOn)} answers; it now has ${number(answered)}.`);
+  setText("partial-text", `Sorted on the model’s first ${number(orderedOn)} answers; it has ${number(answered)}.`);
   $("gives-away").hidden = !(state.blind && orderGivesAway());
 }
 
