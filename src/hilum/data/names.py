@@ -37,9 +37,9 @@ class FileFinder:
         self.root = images or home
         self._whole = images is not None
         self._root_is_folder = self.root.is_dir()
+        self._paths = PathFinder()
         self._searched = False
         self._known: dict[str, Entry] = {}
-        self._paths = PathFinder()
         self._shared_names: dict[str, dict[str, set[Entry]]] = {}
 
     @cached_property

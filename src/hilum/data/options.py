@@ -13,8 +13,8 @@ class Options:
     named: frozenset[str] = frozenset()  # the keys of the labels that --classes or --findings spells out
     has_classes: bool = False
     has_findings: bool = False
-    several_sources: bool = False  # --images and --column then apply to the sheets that they fit
     may_be_unlabelled: bool = False  # the films are only to be looked at
+    several_sources: bool = False  # --images and --column then apply to the sheets that they fit
 
     @property
     def off(self) -> set[str]:

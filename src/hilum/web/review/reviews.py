@@ -141,7 +141,7 @@ class Reviews:
         return earlier | {
             "file": file,
             "label": self._checked(review.label),
-            "reader": self.path.stem,
+            "reader": self.path.name,  # with its ending, so that covid.csv cannot be taken for a label
             "saw_model": "yes" if saw_model else "no",
             "note": note,
             "given_label": film.label,
