@@ -46,7 +46,7 @@ def serve(
 
 def command_line(
     run: a.Run,
-    films: Annotated[Path | None, Argument(metavar="[FILMS]", help="A folder, zip or sheet of films to open.")] = None,
+    films: Annotated[Path | None, Argument(metavar="FILMS", help="A folder, zip or sheet of films to open.")] = None,
     reviews: Annotated[Path | None, Option(metavar="FILE", help="Save your labels in this CSV sheet.")] = None,
     images: a.Images = None,
     columns: a.Column = None,
