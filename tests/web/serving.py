@@ -31,7 +31,8 @@ class Server:
 
 
 @contextmanager
-def serving(run, *options, port=0):
+def serving(run, *options, port=0, own_token=False):
+    options = options if own_token else ("--token", "", *options)
     process = subprocess.Popen(
         [sys.executable, "-c", WITHOUT_TORCH, "serve", *map(str, [run, *options, "--port", port])],
         stdout=subprocess.PIPE,
@@ -46,6 +47,7 @@ def serving(run, *options, port=0):
         process.stdout.readline()  # the notice
         with httpx.Client(base_url=address[0], timeout=60, trust_env=False) as client:
             server = Server(process, address[0], client)
+            server.link = first.split()[2]
             yield server
         if process.returncode is None:
             server.stop()

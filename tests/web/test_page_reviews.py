@@ -164,3 +164,15 @@ def test_without_reviews_films_are_shown_and_nothing_is_written(page, run, few, 
     assert sorted(tmp_path.rglob("*")) == before
     hilum.predict(run, "few", csv="p.csv")
     assert_same_table(table, tmp_path / "p.csv")
+
+
+def test_films_are_given_only_to_whoever_has_the_printed_link(page, run, few):
+    with serving(run, few, own_token=True) as server:
+        assert server.client.get("/api/page/films/0/pixels").status_code == 401
+        page.goto(server.address)
+        expect(page.get_by_text("open the whole link")).to_be_visible()
+        page.goto(server.link)
+        wait_for_film(page, "0.png")
+        second_tab = page.context.new_page()
+        second_tab.goto(server.link)
+        wait_for_film(second_tab, "0.png")

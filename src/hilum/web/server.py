@@ -2,6 +2,7 @@
 
 import errno
 import re
+import secrets
 import socket
 from contextlib import ExitStack, suppress
 from typing import cast
@@ -48,6 +49,10 @@ def serve(
         raise HilumError("The token must fit in a header; use ASCII letters, digits and punctuation only.")
     if films is None and (reviews or images or columns):
         raise HilumError("--reviews, --images and --column need FILMS; give a folder, a zip or a sheet after RUN.")
+    in_link = ""
+    if films is not None and token is None:  # every user of this machine can reach loopback
+        token = secrets.token_urlsafe(16)
+        in_link = f"/#token={token}"
     model = Model(run)
     shares_for(model.manifest, prevalence)  # a wrong one is refused before the reviews file is made
     with _listen(host, port) as listener, ExitStack() as opened, suppress(KeyboardInterrupt):
@@ -57,7 +62,7 @@ def serve(
 
             worklist = opened.enter_context(open_worklist(model, films, reviews, images, columns))
         app = create_app(model, local=local, token=token, prevalence=prevalence, worklist=worklist)
-        print(f"Serving on {_address(listener)} (Ctrl-C stops it)\n{NOTICE}", flush=True)
+        print(f"Serving on {_address(listener)}{in_link} (Ctrl-C stops it)\n{NOTICE}", flush=True)
         _Server(_config(app)).run([listener])
 
 

@@ -15,6 +15,12 @@ let serverTag = null;
 export const hasToken = () => sessionStorage.getItem("token") !== null;
 export const setToken = (token) => sessionStorage.setItem("token", token);
 
+// The link that the server prints can end in a token. A browser never sends that part of an address.
+export function takeTokenFromLink() {
+  const token = new URLSearchParams(location.hash.slice(1)).get("token");
+  if (token) setToken(token);
+}
+
 // The time limit covers the body too, so `read` takes the response and gives the result.
 async function request(path, { read = (response) => response.json(), seconds = USUAL_SECONDS, ...options } = {}) {
   const headers = { ...options.headers };

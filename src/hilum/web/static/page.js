@@ -87,6 +87,11 @@ on($("login"), "submit", (event) => {
   api.setToken($("token").value.trim());
   return open();
 });
+api.takeTokenFromLink();
+on(window, "hashchange", () => {
+  api.takeTokenFromLink();
+  return open();
+});
 on($("retry"), "click", open);
 on($("understood"), "click", () => ($("restarted").hidden = true));
 on($("csv"), "click", () => state.source.csv());
