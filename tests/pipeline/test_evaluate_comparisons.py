@@ -6,6 +6,7 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
+from images.samples import deep, dicom, picture
 from sklearn.metrics import recall_score
 from support import rows
 
@@ -14,6 +15,7 @@ from hilum.evaluation.task import UNKNOWN, Task
 from hilum.options import DataOptions
 from hilum.pipeline.cohort import Cohort, read
 from hilum.pipeline.reader_study import ReaderStudy
+from hilum.web.review.sheet import COLUMNS, sheet_text
 
 CLASSES = Task(("clear", "opacity"), positive=1)
 FINDINGS = Task(("Effusion", "Mass", "Edema"), findings=True)
@@ -135,6 +137,24 @@ def test_findings_that_the_readers_never_mention_are_unknown(four, tmp_path, tex
     found = reads_of(four, tmp_path, FINDINGS, text, findings=findings)
     assert np.array_equal(found.labels["A"][2:], [[1, 1, U], [0, 0, U]])
     assert "never mentions 'Edema'" in found.remarks[0]
+
+
+def test_the_file_that_the_review_page_writes_is_a_readers_sheet(four, tmp_path):
+    cells = {"reader": "A", "saw_model": "no", "given_label": "clear", "note": "clear"}
+    text = sheet_text(COLUMNS, [cells | {"file": file, "label": "opacity"} for file in four["file"][:2]])
+    assert reads_of(four, tmp_path, CLASSES, text).labels["A"][:, 0].tolist() == [1, 1, U, U]
+
+
+def test_dicom_files_are_matched_by_accession_number_and_grouped_by_their_headers(tmp_path):
+    for number, label in enumerate(CLASSES.names):
+        (tmp_path / label).mkdir()
+        tags = {"AccessionNumber": f"ACC{number}", "Manufacturer": f"Maker {number}"}
+        (tmp_path / label / "IM0001").write_bytes(dicom(deep(picture(number)), **tags))
+    options = DataOptions(tmp_path, by=["Scanner"])
+    dataset = read(options)
+    assert dataset.column("Scanner").tolist() == ["Maker 0", "Maker 1"]
+    study = ReaderStudy(pd.DataFrame({"accession": ["ACC1"], "label": ["clear"]}), CLASSES, options)
+    assert study.reads(Cohort(dataset, CLASSES, None, None, None, None)).labels["Reader"][:, 0].tolist() == [U, 0]
 
 
 def test_reads_that_are_unclear_or_aided_are_counted(four, tmp_path):

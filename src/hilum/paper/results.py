@@ -260,7 +260,9 @@ def _readers(draft: Draft, one: ScoredSet) -> None:
         exhibits[caption] = shared_tables.readers_by_name(metrics)
     labels = listing([draft.exhibit("readers", caption, table) for caption, table in exhibits.items()])
     draft.paragraph(
-        f"{labels} compare the model with the readers of the {one.name}.", *difference_wording.readers(readers)
+        f"{labels} compare the model with the readers of the {one.name}.",
+        means.strip(),
+        *difference_wording.readers(readers),
     )
 
 
