@@ -63,6 +63,8 @@ def _remedy(region: str | None) -> str:
     advice = "take every class from the same hospitals and machines, and test on films from somewhere else"
     if region == "lungs":
         return f"Showing the model only the lung region lessens the risk but does not remove it: {advice}."
+    if region is None:  # no model has been trained yet
+        return f"Before you trust a score, {advice}."
     return f"Before you trust a score, train with region=lungs, {advice}."
 
 

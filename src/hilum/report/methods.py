@@ -11,7 +11,7 @@ from hilum.model.manifest import Manifest
 from hilum.nets.registry import ENCODER, RANDOM, is_pretrained
 from hilum.recipes.schema import Recipe
 from hilum.report.calibration_wording import labelling_rule
-from hilum.report.wording import REGIONS, interval_unit, listing
+from hilum.report.wording import REGIONS, interval_unit, listing, named
 from hilum.training.history import History
 
 # Keys that a paper does not set, or whose change has a sentence of its own.
@@ -295,7 +295,7 @@ def _region(plan: Recipe) -> str:
 
 
 def _counted(counts: Mapping[str, int]) -> str:
-    return ", ".join(f"{number:,} {name}" for name, number in counts.items())
+    return ", ".join(f"{number:,} {named(name)}" for name, number in counts.items())
 
 
 def _intervals(patients_known: bool) -> str:

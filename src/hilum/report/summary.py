@@ -8,7 +8,7 @@ from hilum.report import difference_wording, transfer_wording
 from hilum.report.audit_wording import audit_sentences
 from hilum.report.calibration_wording import sensitivity_shortfall
 from hilum.report.content import RunReport
-from hilum.report.wording import SIMULATED, estimate, listing, percent, stated
+from hilum.report.wording import SIMULATED, estimate, listing, named, percent, stated
 from hilum.words import count
 
 FEW_PATIENTS = 30
@@ -54,11 +54,12 @@ def score_sentences(report: RunReport) -> list[str]:
     if rarest and report.kind == "adapt":
         patients = each[rarest]["patients"]
         sentences.append(
-            f"That rests on {count(patients, 'patient')} of {rarest}. About {TO_HALVE * patients:,} more of them, "
+            f"That rests on {count(patients, 'patient')} of {named(rarest)}. About {TO_HALVE * patients:,} more of them, "
             "with the others in proportion, would halve the intervals."
         )
     elif rarest and each[rarest]["patients"] < FEW_PATIENTS:
-        sentences.append(f"With only {count(each[rarest]['patients'], 'patient')} of {rarest}, go by the intervals.")
+        few = count(each[rarest]["patients"], "patient")
+        sentences.append(f"With only {few} of {named(rarest)}, go by the intervals.")
     if report.cross_validated and report.kind == "train":
         sentences.append(
             "These scores are an estimate for the procedure: the saved model is a refit, with no test images."
@@ -140,12 +141,12 @@ def _labelling(metrics: Mapping[str, Any]) -> list[str]:
         )
         return [
             f"Sensitivity is {stated(metrics['sensitivity'])} on average over the classes, "
-            f"and lowest for {weakest}, at {stated(each[weakest]['sensitivity'])}."
+            f"and lowest for {named(weakest)}, at {stated(each[weakest]['sensitivity'])}."
         ]
     others = next(name for name in each if name != positive) if len(each) == 2 else "other"
     claims = {
-        "sensitivity": f"finds {stated(metrics['sensitivity'])} of the {positive} films",
-        "specificity": f"clears {stated(metrics['specificity'])} of the {others} films",
+        "sensitivity": f"finds {stated(metrics['sensitivity'])} of the {named(positive)} films",
+        "specificity": f"clears {stated(metrics['specificity'])} of the {named(others)} films",
     }
     known = [f"{claim} ({key})" for key, claim in claims.items() if metrics[key]["value"] is not None]
     return [f"The model {listing(known)}."]

@@ -59,3 +59,8 @@ def listing(items: Sequence[str], most: int = 4) -> str:
 def interval_unit(patients_known: bool) -> str:
     """What the intervals were resampled by."""
     return "patient" if patients_known else "patient where that is known, and otherwise by film"
+
+
+def named(name: str) -> str:
+    """A class's name for use in a sentence, where a bare number would read as a count."""
+    return f"class {name}" if name.isdigit() else name
