@@ -42,6 +42,13 @@ FORMS = {
     "a row each, absent too": [
         {"file": f"f{n}", "finding": name, "present": name in has} for n, has in enumerate(TRUTH) for name in NAMES
     ],
+    "a row each, with any name for the answer": [
+        {"file": f"f{n}", "finding": name, "result": name in has} for n, has in enumerate(TRUTH) for name in NAMES
+    ],
+    "numbered columns": [
+        dict(zip(["file", "Finding", "Finding 2"], [f"f{n}", *has, "No Finding", "No Finding"], strict=False))
+        for n, has in enumerate(TRUTH)
+    ],
     "readers": readers(),
     "columns": columns(1, 0),
     "columns with blanks": columns("1.0", ""),
@@ -149,3 +156,45 @@ def test_rare_findings_are_spread_over_the_folds_or_dropped(tmp_path):
     common = dataset.without_rare_findings()
     assert (common.classes, common.targets.shape, len(dataset.notes)) == (["Mass"], (30, 1), len(common.notes) - 1)
     assert "Fibrosis (1 with, 29 without), Hernia (5 with, 25 without)" in common.notes[-1]
+
+
+def test_a_blank_among_spelt_out_zeros_is_unknown(load):
+    rows = [row | {"Notes": ""} for row in columns(1, 0)]
+    rows[0] |= dict.fromkeys(NAMES, "")
+    rows[1]["Mass"], rows[2]["Mass"] = "", -1
+    dataset = load(rows, findings="all")
+    assert [item.reason for item in dataset.skipped] == ["its row has no label"]
+    np.testing.assert_array_equal(dataset.targets, [[0, NAN, 0], [1, NAN, 0], *TARGETS[3:]])
+
+
+@pytest.mark.parametrize("last", ["1", "?", "#N/A"])
+def test_gaps_in_one_column_of_ones_and_zeros_are_not_healthy(load, last):
+    rows = [{"file": f"f{n}", "TB": cell, "Notes": ""} for n, cell in enumerate(["1.0", "0.0", "", "", last])]
+    assert list(load(rows).table["label"]).count("No Finding") == 1
+
+
+def test_chexperts_blanks_stay_absent_beside_a_full_column(load):
+    rows = [row | {"Portable": n % 2} for n, row in enumerate(columns(1, ""))]
+    rows[0]["Edema"] = 0
+    assert load(rows, findings=NAMES).targets.tolist() == TARGETS
+
+
+def test_a_blank_verdict_among_spelt_out_ones_is_unknown(load):
+    first, *others = FORMS["a row each, absent too"]
+    np.testing.assert_array_equal(load([first | {"present": ""}, *others], findings="all").targets[0], [NAN, 0, 0])
+
+
+def test_readers_columns_are_not_findings(load):
+    with pytest.raises(HilumError, match="a column for each reader"):
+        load([{"file": f"f{n}", "Reader 1": n % 2, "Reader 2": n // 4} for n in range(8)], findings="all")
+
+
+def test_a_models_findings_are_found_under_their_usual_names(load):
+    matched = load(FORMS["bars"], findings="all").with_findings(["Effusion", "Oedema"])
+    assert matched.targets.tolist() == [[effusion, edema] for edema, _, effusion in TARGETS]
+
+
+@pytest.mark.parametrize("findings", ["all", "Effusion"])
+def test_two_usual_names_in_one_sheet_are_one_finding(load, findings):
+    rows = [{"file": f"f{n}", "label": name} for n, name in enumerate(["Effusion", "pleural effusion", "normal"])]
+    assert load(rows, findings=findings).targets.tolist() == [[1], [1], [0]]

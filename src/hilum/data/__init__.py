@@ -3,7 +3,7 @@
 from hilum.data.cache import CacheInfo, cache_info, clear_cache
 from hilum.data.dataset import Dataset
 from hilum.data.fingerprints import Fingerprints
-from hilum.data.labels import NO_FINDING, label_key
+from hilum.data.labels import NO_FINDING, label_key, own_names
 from hilum.data.listing import Skipped
 from hilum.data.load import load_dataset
 from hilum.data.positive import positive_class
@@ -22,6 +22,7 @@ __all__ = [
     "clear_cache",
     "label_key",
     "load_dataset",
+    "own_names",
     "plan_splits",
     "positive_class",
     "site_folds",

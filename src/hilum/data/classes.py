@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 
-from hilum.data.labels import findings_in, label_key, spellings_of
+from hilum.data.labels import NO, YES, findings_in, label_key, meaning_of, spellings_of
 from hilum.data.listing import some, tidy
 from hilum.errors import HilumError
 
@@ -72,8 +72,9 @@ def choose_classes(labels_by_source: Collection[Sequence[str]], spec: Spec | Non
     spellings = spellings_of(label for labels in labels_by_source for label in labels)
     keys_by_source = [set(map(label_key, labels)) for labels in labels_by_source]
     choice = Choice(_with_own_names(_parse(spec, spellings), keys_by_source))
-    for written in spellings.values():
-        name, reason = choice.pick(written[0]) if choice.rules else (written[0], "")
+    one_name = _one_name_each(spellings)
+    for key, written in spellings.items():
+        name, reason = choice.pick(written[0]) if choice.rules else (one_name[key], "")
         if name:
             choice.class_of |= dict.fromkeys(written, name)
         else:
@@ -89,16 +90,30 @@ def choose_classes(labels_by_source: Collection[Sequence[str]], spec: Spec | Non
     return choice
 
 
+def _one_name_each(spellings: dict[str, list[str]]) -> dict[str, str]:
+    """For each label's key, its class when the user chose none. Labels that mean the same take the commonest name."""
+    only_yes_and_no = spellings.keys() <= YES | NO  # beside other labels, 1 is only a class's number
+    names: dict[object, str] = {}
+    return {
+        key: names.setdefault(key in YES if only_yes_and_no else meaning_of(key), written[0])
+        for key, written in spellings.items()
+    }
+
+
 def _with_own_names(rules: list[Rule], keys_by_source: list[set[str]]) -> list[Rule]:
-    """`TB=1` renames one DATA's label. Another DATA, which has no 1 and says TB already, must not lose that class."""
+    """`TB=1` renames one DATA's label. Another DATA, which has no 1 and says TB already, must not lose that class.
+
+    Nor must one that has another of the usual names for it, such as `tuberculosis`.
+    """
     narrow = [rule for rule in rules if not rule.takes_the_rest]
     widened = {}
     for rule in narrow:
-        name = label_key(rule.name)
+        meanings = {meaning_of(name) for name in (rule.name, *rule.patterns)}
         unmatched = [keys for keys in keys_by_source if not any(rule in _match(key, rules) for key in keys)]
         renames_another = len(unmatched) < len(keys_by_source)
-        if renames_another and any(name in keys for keys in unmatched) and not _match(name, narrow):
-            widened[rule] = replace(rule, patterns=(*rule.patterns, name))
+        own = {key for keys in unmatched for key in keys if meaning_of(key) in meanings and not _match(key, narrow)}
+        if renames_another and own:
+            widened[rule] = replace(rule, patterns=(*rule.patterns, *sorted(own)))
     return [widened.get(rule, rule) for rule in rules]
 
 

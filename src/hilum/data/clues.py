@@ -1,6 +1,7 @@
 """All that may tell whose film this is: ids in sheets, headers, names and folders, and its study."""
 
 import re
+import statistics
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -8,7 +9,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from hilum.data.listing import Candidate, image_stem, tidy
-from hilum.data.patient_folders import FEW_FILMS, Filed, patient_folders
+from hilum.data.patient_folders import DATE, FEW_FILMS, Filed, patient_folders
 from hilum.data.patients import Identity, bare_id, comparable_id, is_placeholder, is_serial, patient_in_name
 from hilum.images import Header
 
@@ -21,6 +22,10 @@ NAME_CONVENTIONS: tuple[Callable[[str], str], ...] = (
     lambda stem: stem.partition("_")[0],
     lambda stem: re.sub(r"[-_ ][^-_ ]*$", "", stem),
 )
+# A name up to the end of its first number, such as `A17` in `A17_pa` or `case_12` in `case_12_day3`.
+NAME_START = re.compile(r"(\D*\d+)(?:[-_ (].*)?")
+FEWEST_SHARED_STARTS = 5  # for the starts of names to be a convention rather than chance
+FILMS_WITH_A_START = 10  # where more typically share one, it names a batch
 
 
 class Origin(IntEnum):
@@ -50,20 +55,21 @@ class Clues:
     stem: str
     label: str
     sex: str
-    site: str  # as stated, else the name of its DATA
+    site: str  # as stated, else that of its DATA
     issuer: str
     instance: str
     folders: tuple[str, ...]
     ids: list[PatientId]
     visits: list[Visit]
     aliases: list[Identity] = field(default_factory=list)  # by which a later evaluation knows the patient
+    name_start: str = ""  # which may be its patient's id, where nothing else tells
     has_image_id: bool = False  # its "patient id" only numbers the image
 
     def stated_ids(self) -> list[PatientId]:
         return [one for one in self.ids if one.origin is not Origin.FOLDER]
 
 
-def gather(candidate: Candidate, header: Header, stated_site: str, site: str, sex: str, off: set[str]) -> Clues:
+def gather(candidate: Candidate, header: Header, site: str, sex: str, off: set[str]) -> Clues:
     rows = [candidate, *candidate.other_rows]
     ids = []
     if "patient" not in off:
@@ -74,12 +80,13 @@ def gather(candidate: Candidate, header: Header, stated_site: str, site: str, se
     for role in ("study", "accession"):
         texts = [getattr(header, role), *(row.facts.get(role, "") for row in rows)]
         visits += [Visit(role, text.casefold()) for text in texts if not is_placeholder(text)]
-    aliases = [Identity(one.text, stated_site.casefold()) for one in ids]
+    aliases = [Identity(one.text, site.casefold()) for one in ids]
     aliases += [Identity(one.text, header.site.casefold()) for one in ids if one.origin is Origin.HEADER]
     issuer = header.issuer
+    stem = image_stem(candidate.entry.parts[-1]).casefold()
     return Clues(
         source=candidate.source,
-        stem=image_stem(candidate.entry.parts[-1]).casefold(),
+        stem=stem,
         label=candidate.label,
         sex=sex,
         site=site,
@@ -89,6 +96,7 @@ def gather(candidate: Candidate, header: Header, stated_site: str, site: str, se
         ids=list(dict.fromkeys(ids)),
         visits=list(dict.fromkeys(visits)),
         aliases=list(dict.fromkeys(aliases)),
+        name_start="" if "patient" in off else _name_start(stem),
     )
 
 
@@ -103,6 +111,7 @@ def sift(films: list[Clues]) -> None:
         _follow_name_convention(source)
         _add_patient_folders(source)
         _drop_constant_visits(source)
+        _drop_chance_name_starts(source)
         for film in source:
             if not film.ids:  # a study's UID is unique everywhere, so it too gives the patient away
                 film.aliases += [Identity(text) for role, text in film.visits if role == "study" and "." in text]
@@ -159,6 +168,26 @@ def _add_patient_folders(films: list[Clues]) -> None:
     filed = [Filed(film.label, film.folders, frozenset(bare_id(one.text) for one in film.ids)) for film in films]
     for row, folder in patient_folders(filed):
         _add(films[row], PatientId(Origin.FOLDER, folder))
+
+
+def _name_start(stem: str) -> str:
+    found = NAME_START.fullmatch(stem)
+    return comparable_id(found[1]) if found and not DATE.search(found[1]) else ""
+
+
+def _drop_chance_name_starts(films: list[Clues]) -> None:
+    """The start of a name links films without any id, and only where many small sets of them share one."""
+    holders = defaultdict(list)
+    for film in films:
+        if film.name_start and not film.ids:
+            holders[film.name_start].append(film)
+    # Every class may have its own `1.png`, so it takes two different names to show the convention.
+    shared = [having for having in holders.values() if len({film.stem for film in having}) > 1]
+    is_convention = len(shared) >= FEWEST_SHARED_STARTS and statistics.median(map(len, shared)) <= FILMS_WITH_A_START
+    linked = {film for having in shared if is_convention and len(having) <= FEW_FILMS for film in having}
+    for film in films:
+        if film not in linked:
+            film.name_start = ""
 
 
 def _drop_constant_visits(films: list[Clues]) -> None:

@@ -1,9 +1,12 @@
 """Which column of a sheet plays which role."""
 
 import re
+import statistics
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from hilum.data.listing import some, tidy
+from hilum.data.patient_folders import FEW_FILMS
 from hilum.errors import HilumError
 
 USUAL_NAMES = {
@@ -40,8 +43,14 @@ RARER_NAMES = {
     "view": re.compile(r"appa|viewpositiondicom"),
     "sex": re.compile(r"patientsexdicom"),
 }
+READER_WORD = re.compile(r"reader|radiolog|rater|observer|annotator|^(rad|dr|r)(\d|[\W_])", re.IGNORECASE)
 # These could be anything. They are the patient where one value recurs on the rows of several files.
 VAGUE_ID = re.compile(r"(patient|full|last|sur)?name|(case|record)(id|no|nr|num|number)?|id")
+# So are longer names that speak of a person's id, such as `Subject ID (anon)` or `patient_hash`.
+PERSONS_ID = re.compile(
+    r".*(patient|paciente|subject|participant|person|client|user|enroll?ment|hospital|fall|患者|病人)"
+    r"(u?u?id|nummer|number|hash|ref|code|initials|pseudonym|编号).*|nhc"
+)
 FEWEST_IDS = 5  # a column with fewer values than this is a category, unless the sheet is tiny
 KEYS = ("instance", "accession", "study", "patient")  # what DICOM headers are joined by, the most exact first
 OFF = "none"
@@ -114,7 +123,8 @@ def guess_columns(
 
     vague = [index for index, name in free.items() if VAGUE_ID.fullmatch(name) and _holds_ids(rows, index)]
     if "file" in found and "patient" not in {*found, *guessed, *off}:
-        if recurring := [index for index in vague if _recurs(rows, index, found["file"])]:
+        personal = [index for index, name in free.items() if PERSONS_ID.fullmatch(name) and _are_people(rows, index)]
+        if recurring := [index for index in personal + vague if _recurs(rows, index, found["file"])]:
             guessed["patient"] = recurring[0]
     elif vague and not {*found, *guessed} & {"file", *KEYS} and "study" not in off:
         guessed["study"] = vague[0]  # the only key there is, so it names a file or a folder
@@ -133,6 +143,12 @@ def _holds_ids(rows: list[list[str]], index: int) -> bool:
     values = [row[index] for row in rows if row[index]]
     distinct = set(values)
     return len(distinct) >= max(min(FEWEST_IDS, len(values) / FEWEST_IDS), 1) and distinct != {"0", "1"}
+
+
+def _are_people(rows: list[list[str]], index: int) -> bool:
+    """`Hospital ID` may number the patients or the hospitals, and a patient has only a few rows."""
+    sizes = Counter(row[index] for row in rows if row[index])
+    return _holds_ids(rows, index) and statistics.median(sizes.values()) <= FEW_FILMS
 
 
 def _recurs(rows: list[list[str]], index: int, file_index: int) -> bool:

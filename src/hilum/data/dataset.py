@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from hilum.data.columns import FACTS, KEPT, plain
 from hilum.data.findings import label_of
 from hilum.data.grouping import BY_IMAGE, BY_NAME, BY_PATIENT, grouping_sentence
-from hilum.data.labels import findings_in, label_key
+from hilum.data.labels import findings_in, own_names
 from hilum.data.listing import Kind, Skipped, some
 from hilum.data.patients import Identity
 from hilum.errors import HilumError
@@ -29,8 +29,8 @@ class Dataset:
 
     The table's columns are file, label, patient (a pseudonym), patient_key, group (the unit of splitting),
     split (as supplied), view, modality, site, scanner, sex, age, width, height, bytes, synthetic, digest,
-    saw_model (whoever gave the label had seen a model's answer) and grouped_by (patient, name, folder, study or
-    image). `patient_key` and `aliases` hold real ids: they stay in memory.
+    saw_model (whoever gave the label had seen a model's answer) and grouped_by (patient, name, folder, file name,
+    study or image). `patient_key` and `aliases` hold real ids: they stay in memory.
 
     With several findings, `classes` names them, and a row's label is those present joined by `|`, or `No Finding`.
     """
@@ -58,7 +58,7 @@ class Dataset:
 
     @property
     def grouped_by(self) -> pd.Series:
-        """For each real image, what keeps it with its patient's others: patient, folder, study or image."""
+        """For each real image, what keeps it with its patient's others: patient, folder, file name, study or image."""
         real = self.table[~self.table["synthetic"]]
         without_id = real.get("grouped_by", BY_IMAGE)
         return pd.Series(np.where(real["patient_key"] != "", BY_PATIENT, without_id), real.index)
@@ -111,15 +111,14 @@ class Dataset:
     def with_findings(self, names: Sequence[str]) -> Self:
         """The same images with exactly these findings, in this order. One that the data lacks is unknown."""
         own = self._finding_targets()
-        column_of = {label_key(name): column for column, name in enumerate(self.classes)}
+        own_name = own_names(names, self.classes)
         targets = np.full((len(self), len(names)), np.nan, np.float32)
         for column, name in enumerate(names):
-            if label_key(name) in column_of:
-                targets[:, column] = own[:, column_of[label_key(name)]]
+            if name in own_name:
+                targets[:, column] = own[:, self.classes.index(own_name[name])]
 
         def relabelled(item: Skipped) -> Skipped:
-            present = set(map(label_key, findings_in(item.label)))
-            return replace(item, label=label_of(name for name in names if label_key(name) in present))
+            return replace(item, label=label_of(own_names(names, findings_in(item.label))))
 
         return replace(
             self,

@@ -54,15 +54,18 @@ def first_odd_row(rows: list[list[str]], index: int) -> int | None:
 def read_findings(header: Sequence[str], rows: list[list[str]], columns: list[int]) -> list[Reading | None]:
     """Each row's reading, or None where it has not been filled in."""
     names = [header[index].replace("|", "/") for index in columns]
-    marks = [[mark_of(row[index]) for index in columns] for row in rows]
-    blank_is_absent = _blank_is_absent(marks)
+    gap_columns = _where_blanks_are_gaps(header, rows, columns)
+    with_gaps = {name for name, index in zip(names, columns, strict=True) if index in gap_columns}
     normal = next((name for name in names if is_no_finding(name)), NO_FINDING)
     readings: list[Reading | None] = []
-    for row in marks:
-        verdicts = dict(zip(names, row, strict=True))
+    for row in rows:
+        verdicts = {name: mark_of(row[index]) for name, index in zip(names, columns, strict=True)}
         present = tuple(name for name, mark in verdicts.items() if mark is Mark.PRESENT)
-        uncertain = tuple(name for name, mark in verdicts.items() if mark is Mark.UNCERTAIN and name != normal)
-        if set(row) == {Mark.BLANK} and not blank_is_absent:
+        unknown = {name for name, mark in verdicts.items() if mark is Mark.UNCERTAIN}
+        if normal not in present:
+            unknown |= {name for name in with_gaps if verdicts[name] is Mark.BLANK}
+        uncertain = tuple(name for name in names if name in unknown and name != normal)
+        if with_gaps and set(verdicts.values()) == {Mark.BLANK}:
             readings.append(None)
         elif present or uncertain or verdicts.get(normal, Mark.BLANK) is not Mark.BLANK:
             readings.append(Reading(present, uncertain))
@@ -79,9 +82,18 @@ def follows_chexpert(header: Sequence[str], rows: list[list[str]], columns: list
     return mostly_with_blanks and (has_normal or {"1", "0", "-1"} <= set[str]().union(*written))
 
 
-def _blank_is_absent(marks: list[list[Mark | None]]) -> bool:
-    """False for a sheet that spells out every 0 and 1, where a wholly blank row is one that nobody has read."""
-    kinds = {frozenset(row) for row in marks}
-    used = frozenset().union(*kinds)
-    partly_blank = any(Mark.BLANK in row and len(row) > 1 for row in kinds)
-    return partly_blank or Mark.UNCERTAIN in used or Mark.ABSENT not in used
+def _where_blanks_are_gaps(header: Sequence[str], rows: list[list[str]], columns: list[int]) -> set[int]:
+    """The columns that spell out their zeros, so that a blank in them is a label that nobody gave.
+
+    There are none in a sheet like CheXpert's, which writes a 0 only where the report denies the finding.
+    """
+    marks = {index: {mark_of(cell) for cell in {row[index] for row in rows}} for index in columns}
+    used = [index for index in columns if marks[index] != {Mark.BLANK}]
+    begun = [row for row in rows if any(row[index] for index in used)]
+    if len(used) == 1:
+        relies_on_blanks = follows_chexpert(header, rows, used)
+    else:
+        rows_with_blanks = sum(not all(row[index] for index in used) for row in begun)
+        columns_with_blanks = sum(not all(row[index] for row in begun) for index in used)
+        relies_on_blanks = rows_with_blanks > len(begun) / 2 and columns_with_blanks > len(used) / 2
+    return set() if relies_on_blanks else {index for index in used if Mark.ABSENT in marks[index]}

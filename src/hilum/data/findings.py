@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hilum.data.classes import Spec, entries_of
-from hilum.data.labels import NO_FINDING, findings_in, is_no_finding, is_unlabelled, label_key, spellings_of
+from hilum.data.labels import NO_FINDING, findings_in, is_no_finding, is_unlabelled, label_key, meaning_of, spellings_of
 from hilum.data.listing import Candidate, Listing, some, tidy
 from hilum.errors import HilumError
 
@@ -59,7 +59,7 @@ def choose_findings(listing: Listing, spec: Spec, allow_absent: bool) -> Finding
 
     entries = [tidy(entry) for text in entries_of(spec) for entry in _entries(text, spellings) if tidy(entry)]
     is_all = [entry.casefold() for entry in entries] == [ALL]
-    every = {spellings[key][0]: frozenset([key]) for key in sorted(spellings)}
+    every = _every_finding(spellings)
     chosen = every if is_all else _parse(entries)
     for name, keys in chosen.items():
         if keys.isdisjoint(spellings) and not allow_absent:
@@ -80,17 +80,27 @@ def choose_findings(listing: Listing, spec: Spec, allow_absent: bool) -> Finding
     return Findings(list(chosen), list(chosen.values()), unrecorded, is_all)
 
 
+def _every_finding(spellings: dict[str, list[str]]) -> dict[str, frozenset[str]]:
+    """In the order of their names. `Effusion` and `Pleural effusion` are one."""
+    keys_by_meaning = defaultdict(list)
+    for key in sorted(spellings):
+        keys_by_meaning[meaning_of(key)].append(key)
+    return {spellings[keys[0]][0]: frozenset(keys) for keys in keys_by_meaning.values()}
+
+
 def _with_own_names(
     chosen: dict[str, frozenset[str]], keys_by_source: Collection[set[str]]
 ) -> dict[str, frozenset[str]]:
     """`Effusion=Pleural Effusion` renames one DATA's finding, and another DATA may say Effusion already."""
     taken, widened = frozenset[str]().union(*chosen.values()), dict(chosen)
     for name, keys in chosen.items():
-        own = label_key(name)
         unmatched = [recorded for recorded in keys_by_source if keys.isdisjoint(recorded)]
         renames_another = len(unmatched) < len(keys_by_source)
-        if renames_another and own not in taken and any(own in recorded for recorded in unmatched):
-            widened[name] = keys | {own}
+        own = set[str]().union(*unmatched) if renames_another else set()
+        widened[name] |= {key for key in own - taken if meaning_of(key) == meaning_of(name)}
+        # A film that has the finding under another of its usual names must not count as one without it.
+        meanings = set(map(meaning_of, keys))
+        widened[name] |= {key for key in set[str]().union(*keys_by_source) - taken if meaning_of(key) in meanings}
     return widened
 
 

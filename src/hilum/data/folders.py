@@ -7,10 +7,11 @@ from collections import Counter
 from pathlib import Path
 
 from hilum.data.labels import label_key
-from hilum.data.layout import read_layout
+from hilum.data.layout import SITE_NAME, read_layout
 from hilum.data.listing import IMAGE_SUFFIXES, Candidate, Listing, may_be_image, tidy
 from hilum.data.non_films import non_films
 from hilum.data.options import Options
+from hilum.data.patient_folders import FEW_FILMS, VERY_FEW_FILMS
 from hilum.data.patients import patient_in_name
 from hilum.images import ZipMember
 from hilum.images.sources import Entry
@@ -22,7 +23,6 @@ TUBERCULOSIS_SITES = {"MCU": "Montgomery", "CHN": "Shenzhen"}
 
 # This many folders with long numbers for names and a few films each are patients or studies, not classes.
 MANY_FOLDERS = 5
-FEW_FILMS = 20
 
 
 def list_folders(entries: list[Entry], options: Options) -> Listing:
@@ -42,6 +42,10 @@ def list_folders(entries: list[Entry], options: Options) -> Listing:
             listing.candidates.append(Candidate(entry, tidy(below[0]), facts, place, folders=below[1:]))
         else:
             listing.ignore(entry, "not in a class folder")
+    if _sites_are_patients(listing.candidates):
+        for film in listing.candidates:
+            film.folders = (film.facts["site"], *film.folders)
+            film.facts["site"] = ""
     if _are_patients(listing.candidates):
         listing.candidates = []
     return listing
@@ -102,7 +106,20 @@ def _is_image_name(name: str) -> bool:
 
 def _are_patients(candidates: list[Candidate]) -> bool:
     """Whether what looks like a folder for each class is one for each patient, as in CheXpert and MIMIC-CXR."""
-    sizes = Counter(one.label for one in candidates if may_be_image(one.entry))
+    return _named_like_patients(Counter(one.label for one in candidates if may_be_image(one.entry)))
+
+
+def _sites_are_patients(candidates: list[Candidate]) -> bool:
+    """Whether `A17/before/` and `A17/after/` are meant, which have the same shape as a hospital's class folders."""
+    sizes = Counter(one.facts["site"] for one in candidates if may_be_image(one.entry))
+    if not sizes or "" in sizes or any(SITE_NAME.search(name.casefold()) for name in sizes):
+        return False
+    many_and_small = len(sizes) >= MANY_FOLDERS and statistics.median(sizes.values()) <= VERY_FEW_FILMS
+    return many_and_small or _named_like_patients(sizes)
+
+
+def _named_like_patients(sizes: Counter[str]) -> bool:
+    """`sizes` has the number of films in each folder, by its name."""
     if all(patient_in_name((name, "")) for name in sizes):
         return True
     numbered = all(re.search(r"\d{3}", label_key(name)) for name in sizes)

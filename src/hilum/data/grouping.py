@@ -18,6 +18,7 @@ from hilum.data.sites import hospitals
 
 # What kept a film with its patient's others, in the table's column `grouped_by`.
 BY_PATIENT, BY_FOLDER, BY_STUDY, BY_IMAGE = "patient", "folder", "study", "image"
+BY_NAME_START = "file name"  # the names start alike, which is only a hint of one patient
 BY_NAME = "name"  # a patient's id too, but one that only a folder's or a file's name gave
 
 
@@ -75,12 +76,14 @@ def grouping_sentence(grouped_by: pd.Series) -> str:
     which = "" if unknown == len(grouped_by) else f" for {unknown:,} of {len(grouped_by):,} images"
     if set(counts) == {BY_FOLDER}:
         return f"There are no patient ids{which}, so the images in each folder are taken for one patient's."
-    if set(counts) == {BY_STUDY}:
+    if set(counts) == {BY_NAME_START}:
+        how = "images whose names start with the same number are kept together; if that parts some people's images"
+    elif set(counts) == {BY_STUDY}:
         how = "such images are grouped by study; if some people have several studies"
     elif set(counts) == {BY_IMAGE}:
         how = "each such image counts as its own patient; if some people have several"
     else:
-        ways = {BY_FOLDER: "grouped by folder", BY_STUDY: "grouped by study", BY_IMAGE: "counted one by one"}
+        ways = {basis: f"grouped by {basis}" for basis in counts} | {BY_IMAGE: "counted one by one"}
         parts = [f"{counts[basis]:,} {'is' if counts[basis] == 1 else 'are'} {ways[basis]}" for basis in sorted(counts)]
         how = f"{' and '.join(parts)}; if that parts some people's images"
     return f"Patients are unknown{which}, so {how}, the scores will be too high."
@@ -100,6 +103,8 @@ def _holders(films: list[Clues]) -> dict[tuple[Hashable, ...], dict[_Scope, list
             issuer = issuer_of[film.issuer] if id in issued else ""
             numbering = numbering_of[one.origin] if is_serial(id) else Origin.SHEET
             holders["id", numbering, id][_Scope(issuer, hospital if is_serial(one.text) else "")].append(row)
+        if film.name_start:
+            holders[BY_NAME_START, film.source, film.name_start][_Scope("", hospital)].append(row)
         for role, text in film.visits:
             number = text if role == "study" and not is_serial(text) else comparable_id(text)
             holders[role, number][_Scope("", hospital if is_serial(text) else "")].append(row)
@@ -151,4 +156,6 @@ def _basis(film: Clues, key: str) -> str:
         return BY_NAME if {one.origin for one in film.stated_ids()} == {Origin.NAME} else BY_PATIENT
     if film.ids:
         return BY_FOLDER
+    if film.name_start:
+        return BY_NAME_START
     return BY_STUDY if film.visits else BY_IMAGE

@@ -8,10 +8,21 @@ from functools import lru_cache
 from hilum.data.listing import tidy
 
 NO_FINDING = "No Finding"
-NO_FINDING_KEYS = {
+HEALTH_KEYS = {
     *("no finding", "no findings", "nofinding", "no abnormality", "no abnormalities"),
-    *("normal", "normals", "healthy", "none", "negative", "no", "n", "false", "0"),
+    *("normal", "normals", "healthy"),
 }
+YES = {"1", "true", "yes", "y"}
+NO = {"0", "false", "no", "n"}
+NO_FINDING_KEYS = {*HEALTH_KEYS, *NO, "none", "negative"}
+# The keys in each set mean one thing, and two hospitals seldom pick the same one.
+SYNONYMS = (
+    HEALTH_KEYS,
+    {"tuberculosis", "tb"},
+    {"covid", "covid-19", "covid 19", "covid19"},
+    {"effusion", "pleural effusion"},
+    {"edema", "oedema", "pulmonary edema", "pulmonary oedema"},
+)
 # `NA` and `None` are not among these: the first may be an abbreviation, and the second means no finding.
 UNLABELLED_KEYS = {
     *("", "-", "–", "n/a", "nan", "<na>", "null", "missing", "pending", "tbd", "todo", "to do"),
@@ -29,6 +40,24 @@ def label_key(label: str) -> str:
     key = tidy(label.replace("_", " ")).casefold().replace("−", "-")
     whole = WHOLE_NUMBER.fullmatch(key)
     return whole[1] if whole else key
+
+
+def meaning_of(label: str) -> str:
+    """Equal for the usual names of one thing, such as `Normal` and `No Finding`."""
+    key = label_key(label)
+    return next((min(keys) for keys in SYNONYMS if key in keys), key)
+
+
+def own_names(labels: Iterable[str], names: Collection[str]) -> dict[str, str]:
+    """For each label that means one of these names, that name. A name that is spelt as the label is comes first."""
+    by_meaning = {meaning_of(name): name for name in names}
+    by_key = {label_key(name): name for name in names}
+    found = {label: by_key.get(label_key(label)) or by_meaning.get(meaning_of(label)) for label in labels}
+    return {label: name for label, name in found.items() if name}
+
+
+def is_health(label: str) -> bool:
+    return label_key(label) in HEALTH_KEYS
 
 
 def is_no_finding(label: str) -> bool:

@@ -86,6 +86,7 @@ def _with_classes(
     choice = choose_classes(labels.values(), spec, allow_absent)
     if listing.site_names:
         _check_each_source_chosen(listing, labels, choice)
+        _check_sources_share_a_class(listing, labels, choice)
     keep_classes(listing, choice)
     dataset = read_listing(listing, side, options.off, None)
 
@@ -120,6 +121,22 @@ def _check_each_source_chosen(listing: Listing, labels: Mapping[int, list[str]],
             raise HilumError(
                 f"--classes takes no label of {listing.site_names[source]}, which has {some(sorted(set(own)))}; "
                 "give a class several names like 'TB=1|tuberculosis', or leave that data out."
+            )
+
+
+def _check_sources_share_a_class(listing: Listing, labels: Mapping[int, list[str]], choice: Choice) -> None:
+    """`0` and `1` at one hospital, and `Normal` and `TB` at another, are hardly four classes."""
+    if choice.rules:
+        return
+    classes = {source: {choice.class_of[label] for label in own} for source, own in labels.items()}
+    several = {source: names for source, names in classes.items() if len(names) > 1}
+    for source, names in several.items():
+        elsewhere = set[str]().union(*(other for key, other in several.items() if key != source))
+        if elsewhere and names.isdisjoint(elsewhere):
+            raise HilumError(
+                f"{listing.site_names[source]} has the labels {some(sorted(names))}, and the other data has "
+                f"{some(sorted(elsewhere))}; say which are the same, like --classes 'Normal=0,TB=1', "
+                "or list them all in --classes if they differ."
             )
 
 

@@ -4,12 +4,10 @@ import re
 from collections.abc import Sequence
 from enum import IntEnum
 
-from hilum.data.labels import label_key
+from hilum.data.labels import NO, YES, label_key
 from hilum.data.listing import some
 from hilum.errors import HilumError
 
-YES = {"1", "true", "yes", "y"}
-NO = {"0", "false", "no", "n"}
 # Each pair is health, then disease. These names say something only beside their partner.
 PAIRS = [("f", "t"), ("-", "+"), ("-1", "1"), ("nein", "ja"), ("non", "oui"), ("gesund", "krank"), ("sano", "enfermo")]
 
@@ -85,7 +83,7 @@ def _meaning(key: str) -> Meaning:
     if re.fullmatch(r"(no|non|not)[- ]?(normal|healthy)", key):
         return Meaning.DISEASE
     words = set(re.findall(r"[^\W\d_]+", key))
-    if words & NEGATIONS or re.match("non?covid", key):
+    if words & NEGATIONS or re.match("non?covid", key) or key.endswith("free"):
         return Meaning.NOT_THE_DISEASE
     if words & (HEALTH | ABSENCE):
         return Meaning.HEALTHY
@@ -95,5 +93,7 @@ def _meaning(key: str) -> Meaning:
 
 
 def _negates(key: str, disease: str) -> bool:
-    """`NonTB` beside `TB`, where no space sets the negation off."""
+    """`NonTB` beside `TB`, where no space sets the negation off; or `TB-` beside `TB+`."""
+    if key.endswith("-") and disease == f"{key[:-1]}+":
+        return True
     return _meaning(disease) >= Meaning.UNKNOWN and any(key == negation + disease for negation in NEGATIONS)

@@ -19,7 +19,7 @@ from hilum.data.grouping import find_patients
 from hilum.data.listing import Candidate, Listing
 from hilum.data.non_films import OWN_PICTURE
 from hilum.data.patients import is_placeholder
-from hilum.data.sites import one_spelling
+from hilum.data.sites import hospitals, one_spelling
 from hilum.errors import Unreadable
 from hilum.images import read_header
 from hilum.images.film import UNPROCESSED
@@ -38,13 +38,10 @@ class _Films:
     signatures: list[np.ndarray] = field(default_factory=list)
     clues: list[Clues] = field(default_factory=list)
 
-    def add(self, candidate: Candidate, decoded: Decoded, source_name: str, off: set[str]) -> None:
+    def add(self, candidate: Candidate, decoded: Decoded, off: set[str]) -> None:
         film = decoded.film
         header = replace(film.header, **{role: "" for role in off if hasattr(film.header, role)})
         facts = merged_facts({role: text for role, text in candidate.facts.items() if role not in off}, header)
-        stated_site = str(facts["site"])
-        if source_name and is_placeholder(stated_site) and "site" not in off:
-            facts["site"] = source_name
         self.rows.append(
             {
                 "file": candidate.entry.name,
@@ -61,9 +58,20 @@ class _Films:
             }
         )
         self.candidates.append(candidate)
-        self.clues.append(gather(candidate, header, stated_site, str(facts["site"]), str(facts["sex"]), off))
+        self.clues.append(gather(candidate, header, str(facts["site"]), str(facts["sex"]), off))
         self.pixels.extend(film.pixels[None])
         self.signatures.append(copies.signature(film.pixels))
+
+    def fill_in_sites(self, source: int, source_name: str) -> None:
+        """Give a site to each film of this DATA that names none, as a PNG among DICOM files does."""
+        own = [(row, clues) for row, clues in zip(self.rows, self.clues, strict=True) if clues.source == source]
+        named = sorted({row["site"] for row, _ in own if not is_placeholder(row["site"])})
+        are_several = len(set(hospitals(named).values())) > 1
+        for row, clues in own:
+            if is_placeholder(row["site"]):
+                row["site"] = source_name if are_several or not named else named[0]
+                # It may be from any of several hospitals, so its patient's id holds at all of them.
+                clues.site = "" if are_several else row["site"]
 
 
 def read_listing(listing: Listing, side: int, off: set[str], findings: Findings | None) -> Dataset:
@@ -83,7 +91,10 @@ def read_listing(listing: Listing, side: int, off: set[str], findings: Findings 
             continue
         places.add(place)
         studies_read.add(decoded.film.header.study)
-        films.add(candidate, decoded, listing.site_names[candidate.source] if listing.site_names else "", off)
+        films.add(candidate, decoded, off)
+    if "site" not in off:
+        for source, name in enumerate(listing.site_names):
+            films.fill_in_sites(source, name)
     for candidate, reason in unreadable:
         _skip_unreadable(listing, candidate, reason, studies_read)
     if not films.rows:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from hilum.data.columns import RARER_NAMES, columns_named, find_columns, plain
+from hilum.data.columns import RARER_NAMES, READER_WORD, columns_named, find_columns, plain
 from hilum.data.finding_columns import mark_of
 from hilum.data.grids import Grid, file_grids, frame_grid
 from hilum.data.join import files_of_rows
@@ -24,7 +24,6 @@ from hilum.images.sources import Entry
 
 UNNAMED = "Reader"
 NOTE = re.compile(r"|notes?|comments?")  # such a column may quote a class, but is no reader
-READER_WORD = re.compile(r"reader|radiolog|rater|observer|annotator|^(rad|dr|r)(\d|[\W_])", re.IGNORECASE)
 
 IsLabel = Callable[[str], bool]  # whether a text names one of the model's classes or findings
 

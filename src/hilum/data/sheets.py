@@ -1,14 +1,14 @@
 """A label sheet's cells to rows of text by role."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from pathlib import Path
 
 import pandas as pd
 
-from hilum.data.columns import KEPT, KEYS, columns_named, find_columns, guess_columns, plain
+from hilum.data.columns import KEPT, KEYS, READER_WORD, columns_named, find_columns, guess_columns, plain, roles_named
 from hilum.data.facts import known
 from hilum.data.finding_columns import (
     Mark,
@@ -20,12 +20,14 @@ from hilum.data.finding_columns import (
     read_findings,
 )
 from hilum.data.grids import Grid, file_grids, frame_grid
-from hilum.data.labels import NO_FINDING, findings_in, is_no_finding, label_key, with_bars
+from hilum.data.labels import NO_FINDING, findings_in, is_health, is_no_finding, is_unlabelled, label_key, with_bars
 from hilum.data.listing import IMAGE_SUFFIXES, SPLITS, some, split_names
 from hilum.data.options import Options
 from hilum.errors import HilumError
 
-SCIENTIFIC = re.compile(r"\d(?:[.,](\d+))?e\+(\d+)", re.IGNORECASE)  # how Excel writes a long number
+SCIENTIFIC = re.compile(r"\d(?:[.,](\d+)e\+?|e\+)(\d+)", re.IGNORECASE)  # how spreadsheets write a long number
+NUMBERED_FINDING = re.compile(r"findings?\d?")
+ABNORMAL = "Abnormal"
 VERDICT_COLUMNS = {"present", "presence", "value"}  # beside a column that names the finding
 
 
@@ -83,6 +85,14 @@ def sheet_of(name: str, grid: Grid, options: Options) -> Sheet:
     columns = options.columns
     if options.several_sources:
         columns = {role: cell for role, cell in columns.items() if role in options.off or columns_named(header, cell)}
+    is_predictions = _holds_predictions(header)
+    if is_predictions and "label" not in columns:
+        raise HilumError(
+            f"{name} is a table of Hilum's predictions, so its 'label' column holds a model's answers; "
+            "name the column with your own labels with --column label=NAME."
+        )
+    if "label" not in columns:
+        header, body = _with_one_list_of_findings(header, body)
     found = find_columns(header, columns, name)
     guessed = guess_columns(header, body, found, options.off, name)
     positions = found | guessed
@@ -93,6 +103,9 @@ def sheet_of(name: str, grid: Grid, options: Options) -> Sheet:
     ]
     sheet = Sheet(name, set(positions), rows, guessed=set(guessed), given=set(columns), is_list=grid.is_list)
     sheet.header = header
+    if is_predictions and "saw_model" not in options.off:
+        for row in rows:
+            row.cells.setdefault("saw_model", "yes")  # each label was written beside the model's answer
     _read_labels(sheet, header, body, positions, options)
     if not sheet.roles & {"file", *KEYS}:
         raise HilumError(
@@ -131,6 +144,33 @@ def body_of(name: str, grid: Grid) -> tuple[list[str], list[int], list[list[str]
     return header, lines, body
 
 
+def _holds_predictions(header: list[str]) -> bool:
+    """Whether `predict --csv` wrote this sheet, whatever columns the user has added since."""
+    if "predicted" in header:  # a run's own table, whose `label` is the truth
+        return False
+    return {"file", "status", "label", "reason"} <= set(header) and any(name.startswith("p_") for name in header)
+
+
+def _with_one_list_of_findings(header: list[str], body: list[list[str]]) -> tuple[list[str], list[list[str]]]:
+    """Columns called `Finding 1`, `Finding 2` and so on become one that lists them all."""
+    numbered = [index for index, name in enumerate(header) if NUMBERED_FINDING.fullmatch(plain(name))]
+    if len(numbered) < 2 or not any(plain(header[index])[-1].isdigit() for index in numbered):
+        return header, body
+    if set(numbered) <= set(find_finding_columns(header, body, taken=())):
+        return header, body  # they hold yes and no, so each stands for one finding
+    others = [index for index in range(len(header)) if index not in numbered]
+    if "label" in roles_named([header[index] for index in others], {}):
+        return header, body
+
+    def joined(row: list[str]) -> list[str]:
+        findings = [row[index] for index in numbered if not is_unlabelled(row[index])]
+        # `none` in a spare column does not deny the finding in the first.
+        real = [finding for finding in findings if not is_no_finding(finding)]
+        return [*(row[index] for index in others), "|".join(real or findings[:1])]
+
+    return [*(header[index] for index in others), "Findings"], [joined(row) for row in body]
+
+
 def _read_labels(
     sheet: Sheet, header: list[str], body: list[list[str]], positions: dict[str, int], options: Options
 ) -> None:
@@ -149,10 +189,13 @@ def _read_labels(
         row.cells["label"] = barred[row["label"]]
     labels = {label_key(part) for label in barred.values() for part in findings_in(label)}
     verdicts = [index for index in marked if label_key(header[index]) in VERDICT_COLUMNS]
+    verdicts = verdicts or _verdicts_by_shape(sheet, body, marked)
     asked_for = options.named & {label_key(header[index]) for index in marked}
     if "label" in sheet.given and all(map(mark_of, labels)):
         if follows_chexpert(header, body, [*marked, positions["label"]]):
             _read_one_finding(sheet)
+        if is_health(header[positions["label"]]) and not any(map(mark_of, options.named)):
+            _read_health_column(sheet, header[positions["label"]])
     elif verdicts:
         _read_verdict_rows(sheet, [mark_of(cells[verdicts[0]]) for cells in body])
     elif asked_for and asked_for.isdisjoint(labels) and (options.has_findings or options.named.isdisjoint(labels)):
@@ -174,6 +217,12 @@ def _check_finding_columns(
                 f"Line {sheet.rows[odd].line} of {sheet.name} has '{body[odd][index][:40]}' under '{header[index]}'; "
                 "write 1 for present, 0 for absent or -1 for uncertain."
             )
+    readers = [header[index] for index in marked if READER_WORD.match(header[index])]
+    if len(readers) == len(marked) > 1 and options.named.isdisjoint(map(label_key, readers)):
+        raise HilumError(
+            f"{sheet.name} has a column for each reader ({some(readers)}); choose one with --column label=NAME, "
+            "or give each reader a row of their own and add a reader column."
+        )
     has_finding = any(not is_no_finding(header[index]) and any(row[index] for row in body) for index in marked)
     has_normal = any(is_no_finding(header[index]) for index in marked)
     one_hot = len(marked) > 1 and all(sum(mark_of(row[i]) is Mark.PRESENT for i in marked) == 1 for row in body)
@@ -188,7 +237,8 @@ def _check_finding_columns(
 
 def _read_finding_columns(sheet: Sheet, header: list[str], body: list[list[str]], marked: list[int]) -> None:
     sheet.finding_columns = [header[index] for index in marked]
-    sheet.notes.append(f"The labels come from the columns {some(sheet.finding_columns)}.")
+    filled = [header[index] for index in marked if _any_filled(body, [index])]
+    sheet.notes.append(f"The labels come from the {'column' if len(filled) == 1 else 'columns'} {some(filled)}.")
     for row, reading in zip(sheet.rows, read_findings(header, body, marked), strict=True):
         row.cells["label"] = ""
         if reading:
@@ -206,11 +256,43 @@ def _read_one_finding(sheet: Sheet) -> None:
     sheet.notes.append("In the label column, a blank is taken for absent, and -1 for no label.")
 
 
+def _read_health_column(sheet: Sheet, column: str) -> None:
+    """Under `Normal`, a 1 is the healthy. Left as a 1, it would be taken for the class to detect."""
+    names = {Mark.PRESENT: column, Mark.ABSENT: ABNORMAL}
+    for row in sheet.rows:
+        row.cells["label"] = names.get(mark_of(row["label"]) or Mark.BLANK, "")
+    sheet.notes.append(f"Films that are not marked '{column}' are called '{ABNORMAL}'.")
+
+
+def _reading_of(row: Row) -> tuple[str, ...]:
+    """Equal for the rows that one reader wrote about one film."""
+    return tuple(row[role] for role in ("file", "folder", "site", "reader", *KEYS))
+
+
+def _verdicts_by_shape(sheet: Sheet, body: list[list[str]], marked: list[int]) -> list[int]:
+    """Where most films have a row for every finding, the rows only ask. The answers are in a column that varies."""
+    findings = {label_key(row["label"]) for row in sheet.rows} - {""}
+    if not marked or len(findings) < 2:
+        return []
+    readings = [_reading_of(row) for row in sheet.rows]
+    asked = {(reading, label_key(row["label"])) for reading, row in zip(readings, sheet.rows, strict=True)}
+    counts = Counter(reading for reading, _ in asked)
+    if sum(count >= len(findings) for count in counts.values()) <= len(counts) / 2:
+        return []
+
+    def varies_within_a_film(index: int) -> bool:
+        return len({(reading, cells[index]) for reading, cells in zip(readings, body, strict=True)}) > len(counts)
+
+    return list(filter(varies_within_a_film, marked))
+
+
 def _read_verdict_rows(sheet: Sheet, marks: list[Mark | None]) -> None:
     """`file,finding,present` has a row for each finding, absent ones too. Join the rows of each film and reader."""
+    if Mark.ABSENT in marks:  # absence is spelt out, so a blank is a gap
+        marks = [Mark.UNCERTAIN if mark is Mark.BLANK else mark for mark in marks]
     films = defaultdict(list)
     for row, mark in zip(sheet.rows, marks, strict=True):
-        films[tuple(row[role] for role in ("file", "folder", "site", "reader", *KEYS))].append((row, mark))
+        films[_reading_of(row)].append((row, mark))
     if len(films) == len(sheet.rows):
         return  # with one row for each film, the column is about something else
     sheet.finding_columns = sorted({row["label"] for row in sheet.rows} - {""})

@@ -8,7 +8,7 @@ from itertools import islice
 import numpy as np
 
 from hilum.data.dataset import Dataset
-from hilum.data.grouping import BY_FOLDER, BY_IMAGE, BY_PATIENT, BY_STUDY
+from hilum.data.grouping import BY_FOLDER, BY_IMAGE, BY_NAME_START, BY_PATIENT, BY_STUDY
 from hilum.data.listing import some
 from hilum.data.splitter import FEWEST_TO_FIT, Fold, Shares, Splitter
 from hilum.errors import HilumError
@@ -131,6 +131,8 @@ def _site_folds(dataset: Dataset, seed: int, shares: Shares) -> Iterator[Fold]:
     real = ~table["synthetic"].to_numpy(bool)
     sizes = Counter(sites[real])
     people = table[real].groupby("site")["group"].nunique()
+    if len(sizes.keys() - {""}) < 2:
+        return  # films that name no site may well be from the one that is named
     number = 0
     for site in sorted(sizes, key=lambda site: (-sizes[site], site)):
         if not site or people[site] < SMALLEST_SITE:
@@ -157,7 +159,7 @@ def _why_no_site(dataset: Dataset) -> str:
 def _rule(dataset: Dataset) -> str:
     """How the images were kept together, in words."""
     used = set(dataset.grouped_by)
-    units = [unit for unit in (BY_PATIENT, BY_FOLDER, BY_STUDY, BY_IMAGE) if unit in used] or [BY_IMAGE]
+    units = [unit for unit in (BY_PATIENT, BY_FOLDER, BY_NAME_START, BY_STUDY, BY_IMAGE) if unit in used] or [BY_IMAGE]
     rule = f"by {units[0]}"
     if len(units) > 1:
         rule += f" where known, else by {' or '.join(units[1:])}"

@@ -7,7 +7,7 @@ import pandas as pd
 
 from hilum.data import copies
 from hilum.data.dataset import Dataset
-from hilum.data.grouping import BY_FOLDER
+from hilum.data.grouping import BY_FOLDER, BY_NAME_START
 from hilum.data.patients import bare_id
 from hilum.data.stratified import stratified_group_split
 from hilum.errors import HilumError
@@ -93,6 +93,8 @@ class Splitter:
                 mend += ", or merge it or leave it out with --classes"
             if BY_FOLDER in set(self.dataset.grouped_by):
                 mend += ", or pass --column patient=none if its subfolders are not patients"
+            elif BY_NAME_START in set(self.dataset.grouped_by):
+                mend += ", or pass --column patient=none if names that start alike are not one patient's"
             raise HilumError(
                 f"{self._title(label)} is too small to split: it has {count(images, 'usable image')} "
                 f"of {count(people, 'distinct patient')}{where} and needs {least} patients "
