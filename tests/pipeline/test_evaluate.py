@@ -95,3 +95,13 @@ def test_a_lateral_beside_its_patients_frontal_is_no_missed_film(run, real, tmp_
     table = pd.DataFrame({"file": [*frontals, lateral, other_lateral], "label": "opacity", "patient": list("ABCAD")})
     metrics = hilum.evaluate(run, table, tmp_path / "out", images=real / "cohen" / "images").metrics
     assert (metrics["images"], metrics["left_out"]["opacity"], metrics["skipped"]["opacity"]) == (3, 1, 2)
+
+
+def test_a_class_under_another_name_is_asked_about_with_the_right_pairs(run, elsewhere, tmp_path):
+    few = elsewhere[elsewhere.index % 20 < 2]
+    for names, hint in (
+        ({"clear": "Normal", "opacity": "Abnormal"}, "clear=Normal,opacity=Abnormal"),
+        ({"opacity": "shadow"}, "clear=clear,opacity=shadow"),
+    ):
+        with pytest.raises(hilum.HilumError, match=hint):
+            hilum.evaluate(run, few.replace({"label": names}), tmp_path / "out")

@@ -2,11 +2,13 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
 from hilum.anatomy.view import ViewCheck
-from hilum.data import Dataset, label_key
+from hilum.data import Dataset, own_names, positive_class
+from hilum.data.labels import is_no_finding
 from hilum.errors import HilumError
 from hilum.model import Model
 from hilum.options import DataOptions
@@ -35,6 +37,7 @@ def for_testing(model: Model, options: DataOptions, view_check: bool | None, new
     dataset = _read_as_the_model_would(model, options)
     seen = training_record.overlap(model, dataset, new_patients)
     dataset, remarks = _without(dataset, seen.same_image | seen.same_patient, seen)
+    remarks += _remarks_on_unscored(dataset)
     return LocalFilms(_examined(model, dataset, view_check), seen.complete, remarks)
 
 
@@ -91,22 +94,40 @@ def _read_as_the_model_would(model: Model, options: DataOptions, side: int | Non
     elif options.findings:
         raise HilumError("This model gives each film one class; match the data's labels to its own with --classes.")
     else:
-        dataset = _in_classes(read(options, side, min_classes=1, allow_absent=True), model.classes)
+        dataset = read(options, side, min_classes=1, allow_absent=True)
+        dataset = _in_classes(dataset, model, user_chose=bool(options.classes))
     return dataset.without(dataset.table["synthetic"], SYNTHETIC)
 
 
-def _in_classes(dataset: Dataset, classes: list[str]) -> Dataset:
+def _in_classes(dataset: Dataset, model: Model, user_chose: bool) -> Dataset:
     """Classes are matched by name, whatever their case or order."""
-    known = {label_key(name): name for name in classes}
-    labels = dataset.table["label"].map(lambda label: known.get(label_key(label), label))
-    if not labels.isin(classes).any():
+    classes = model.classes
+    written = {*dataset.classes, *(item.label for item in dataset.skipped)}
+    known = own_names(written, classes)
+    labels = dataset.table["label"].map(lambda label: known.get(label, label))
+    found = set(labels)
+    # A class without films, beside films without a class, is most likely one class under two names.
+    may_be_renamed = bool(set(classes) - found and found - set(classes)) and not user_chose
+    if found.isdisjoint(classes) or may_be_renamed:
         raise HilumError(
             f"The model knows {', '.join(classes)}, and the data has {', '.join(dataset.classes[:8])}; "
-            f"match them up like --classes '{classes[0]}={dataset.classes[0]}'."
+            f"say which to use, and match them up, like --classes '{_likely_match(model, dataset.classes)}'."
         )
-    skipped = [replace(item, label=known.get(label_key(item.label), item.label)) for item in dataset.skipped]
+    skipped = [replace(item, label=known.get(item.label, item.label)) for item in dataset.skipped]
     named = replace(dataset, table=dataset.table.assign(label=labels), classes=classes, skipped=skipped)
     return named.without(~labels.isin(classes), UNKNOWN_CLASS)
+
+
+def _likely_match(model: Model, labels: list[str]) -> str:
+    """Users paste this, so it pairs names only where both sides say which is the disease."""
+    sick_class, sick_label = model.task.positive, positive_class(labels, None, needed=False)
+    if sick_class is not None and len(model.classes) == 2:
+        healthy, sick = model.classes[1 - sick_class], model.classes[sick_class]
+        if len(labels) == 1 and is_no_finding(labels[0]):
+            return f"{healthy}={labels[0]}"
+        if len(labels) == 2 and sick_label is not None:
+            return f"{healthy}={labels[1 - sick_label]},{sick}={labels[sick_label]}"
+    return ",".join(f"{name}=LABEL" for name in model.classes)
 
 
 def _in_findings(dataset: Dataset, model: Model) -> Dataset:
@@ -115,9 +136,22 @@ def _in_findings(dataset: Dataset, model: Model) -> Dataset:
     if matched.targets is None or np.isnan(matched.targets).all():
         raise HilumError(
             f"The model knows {', '.join(model.classes)}, and the data has {', '.join(dataset.classes[:8])}; "
-            f"match them up like --findings '{model.classes[0]}={dataset.classes[0]}'."
+            f"if one is the same under another name, give it like --findings '{model.classes[0]}=LABEL'."
         )
     return matched
+
+
+def _remarks_on_unscored(dataset: Dataset) -> list[str]:
+    """The means leave out a finding that the data has no labels for, which may only have another name there."""
+    if dataset.targets is None:
+        return []
+    unknown = list(compress(dataset.classes, np.isnan(dataset.targets).all(0)))
+    if not unknown:
+        return []
+    return [
+        f"Not scored, since the data has no labels for them: {', '.join(unknown)}. "
+        f"If it has another name for one, give --findings like '{unknown[0]}=LABEL', with the others to score."
+    ]
 
 
 def _without(dataset: Dataset, rows: np.ndarray, seen: training_record.Overlap) -> tuple[Dataset, list[str]]:
