@@ -21,6 +21,7 @@ from hilum.evaluation.resampling import FEWEST_DRAWS, Resampler, interval
 from hilum.evaluation.task import Task
 
 TASK = Task(("well", "ill"), positive=1)
+FIRST_SEED = 10_000  # the methods were chosen on lower ones
 PREVALENCE = 0.3
 SKILL, WEAKER, READER = 1.5, 1.0, 1.8  # how far apart the two classes lie, in standard deviations
 READER_CUT = 1.2
@@ -112,7 +113,7 @@ if __name__ == "__main__":
     studies, true_values = int(sys.argv[1]) if sys.argv[1:] else 400, truths()
     for patients in (60, 200):
         results = defaultdict(list)
-        for seed in range(1, studies + 1):
+        for seed in range(FIRST_SEED, FIRST_SEED + studies):
             intervals, p_values = estimates(Study(patients, seed), seed)
             for (name, truth), found in zip(true_values.items(), intervals, strict=True):
                 if found["low"] is not None:
