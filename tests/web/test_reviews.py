@@ -5,6 +5,7 @@ import os
 import shutil
 from contextlib import contextmanager
 
+import numpy as np
 import pytest
 from fastapi.testclient import TestClient
 from images.samples import put
@@ -69,6 +70,34 @@ def test_train_and_adapt_read_the_file_after_undo_skip_and_a_second_review(run, 
     assert {row["file"]: row["label"] for row in rows(trained.folder / "split.csv")} == wanted
     adapted = hilum.adapt(run, sheet, tmp_path / "adapted")
     assert {row["file"]: row["label"] for row in rows(adapted.folder / "predictions.csv")} == wanted
+
+
+def test_a_sheet_of_ones_and_zeros_is_reviewed_in_the_models_names(run, few, tmp_path):
+    first, second, third, fourth, *_ = sorted(path for path in few.iterdir() if path.suffix == ".png")
+    sheet, reviews = tmp_path / "labels.csv", tmp_path / "reviews.csv"
+    sheet.write_text(f"file,label\n{first},1.0\n{second},0.0\n{third},1\n{fourth},1\n{fourth},0\n")
+    with pytest.raises(hilum.HilumError, match="give the --classes"), reviewing(run, sheet, reviews):
+        pass
+    with pytest.raises(hilum.HilumError, match="and not 'TB'"), reviewing(run, sheet, classes="clear=0,TB=1"):
+        pass
+    assert not reviews.exists()
+
+    with reviewing(run, sheet, reviews, classes="clear=0,opacity=1") as reviewer:
+        assert reviewer.listed["labels"] == ["opacity", "clear", "opacity", ""]
+        reviewer.give(0, "clear")
+        (tmp_path / "all.csv").write_bytes(reviewer.client.get("labels").content)
+    assert labels_read(tmp_path / "all.csv") == {first.name: "clear", second.name: "clear", third.name: "opacity"}
+
+
+def test_all_labels_keeps_findings_that_are_unknown_or_that_the_model_lacks(few, tmp_path):
+    first, second, third, *_ = sorted(path for path in few.iterdir() if path.suffix == ".png")
+    sheet = tmp_path / "labels.csv"
+    sheet.write_text(f"file,Effusion,Tube\n{first},-1,1\n{second},-1,1\n{third},0,0\n")
+    with reviewing("chest", sheet, tmp_path / "reviews.csv") as reviewer:
+        reviewer.give(0, "Effusion")
+        (tmp_path / "all.csv").write_bytes(reviewer.client.get("labels").content)
+    dataset = load_dataset(tmp_path / "all.csv", findings="Effusion,Tube,Cardiomegaly")
+    np.testing.assert_array_equal(dataset.targets, [[1, 1, 0], [np.nan, 1, np.nan], [0, 0, np.nan]])
 
 
 def test_labels_that_look_like_formulas_are_read_back_as_they_were(run, few, tmp_path):

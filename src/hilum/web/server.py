@@ -14,7 +14,7 @@ from hilum.errors import HilumError
 from hilum.files import Location
 from hilum.model import Model
 from hilum.model.prevalence import Prevalence, shares_for
-from hilum.options import Columns
+from hilum.options import Columns, Names
 from hilum.report.wording import NOTICE
 from hilum.web.app import create_app
 from hilum.web.guard import is_loopback
@@ -36,6 +36,8 @@ def serve(
     reviews: Location | None,
     images: Location | None,
     columns: Columns,
+    classes: Names,
+    findings: Names,
     port: int,
     host: str,
     token: str | None,
@@ -47,8 +49,8 @@ def serve(
         raise HilumError(f"Other machines could reach '{host}'; set a secret in HILUM_TOKEN or --token.")
     if token and not re.fullmatch(r"[!-~]+", token):
         raise HilumError("The token must fit in a header; use ASCII letters, digits and punctuation only.")
-    if films is None and (reviews or images or columns):
-        raise HilumError("--reviews, --images and --column need FILMS; give a folder, a zip or a sheet after RUN.")
+    if films is None and (reviews or images or columns or classes or findings):
+        raise HilumError("--reviews and the options for a sheet need FILMS; give a folder, a zip or a sheet after RUN.")
     in_link = ""
     if films is not None and token is None:  # every user of this machine can reach loopback
         token = secrets.token_urlsafe(16)
@@ -60,7 +62,7 @@ def serve(
         if films is not None:
             from hilum.web.review.worklist import open_worklist  # it loads pandas, which doubles the time to start
 
-            worklist = opened.enter_context(open_worklist(model, films, reviews, images, columns))
+            worklist = opened.enter_context(open_worklist(model, films, reviews, images, columns, classes, findings))
         app = create_app(model, local=local, token=token, prevalence=prevalence, worklist=worklist)
         print(f"Serving on {_address(listener)}{in_link} (Ctrl-C stops it)\n{NOTICE}", flush=True)
         _Server(_config(app)).run([listener])

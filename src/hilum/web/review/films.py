@@ -1,9 +1,9 @@
 """The films that the server was started with, and the labels and patients that came with them."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from hilum.data.classes import labels_named
 from hilum.data.columns import check_roles
 from hilum.data.labels import findings_in, is_no_finding, label_key
 from hilum.data.layout import PLAIN
@@ -19,7 +19,9 @@ from hilum.evaluation.task import Task
 from hilum.files import Location, printable
 from hilum.images import Input
 from hilum.images.sources import Entry, list_files, read_start
+from hilum.options import Columns, Names
 from hilum.outputs.table import HEADER as PREDICTIONS_HEADER
+from hilum.web.review.given import restate
 from hilum.web.review.paths import path_speller
 from hilum.web.review.sheet import HEADER as REVIEWS_HEADER
 from hilum.words import count
@@ -32,17 +34,21 @@ class ListedFilm:
     path: str  # in full, as a sheet can hold it
     label: str = ""  # the one that it came with
     facts: dict[str, str] = field(default_factory=dict)  # by role: patient, site, split...
+    uncertain: tuple[str, ...] = ()  # the findings on which its label is silent
 
 
 def list_films(
-    location: Location, task: Task, images: Location | None, columns: Mapping[str, str] | None
+    location: Location, task: Task, images: Location | None, columns: Columns, spec: Names
 ) -> tuple[list[ListedFilm], list[str]]:
-    """Every film of a folder, zip or sheet, with or without a label; and what the reviewer should know of them."""
+    """Every film of a folder, zip or sheet, with or without a label; and what the reviewer should know of them.
+
+    `spec` is the --classes or --findings that puts their labels in the model's names.
+    """
     path = Path(location).expanduser()
     options = Options(
         columns=check_roles(columns or {}),
         images=Path(images).expanduser() if images else None,
-        named=frozenset(map(label_key, task.names)),
+        named=frozenset(map(label_key, task.names)) | labels_named(spec),
         has_classes=not task.findings,
         has_findings=task.findings,
         may_be_unlabelled=True,
@@ -51,9 +57,9 @@ def list_films(
     if path.is_file() and may_be_image(alone):
         rows, notes = [_unlabelled(alone)], list[str]()
     elif is_sheet(path):
-        rows, notes = _of_sheet(list_sources([path], options), options)
+        rows, notes = _of_sheet(list_sources([path], options), options, task, spec)
     else:
-        rows, notes = _of_folder(path, options)
+        rows, notes = _of_folder(path, options, task, spec)
     if not rows:
         raise HilumError(f"There are no films in {path}; give a folder, a zip or a sheet that has some.")
 
@@ -61,12 +67,13 @@ def list_films(
     films: dict[str, ListedFilm] = {}
     for row, patient in zip(rows, _patients(rows), strict=True):
         source, name = Input(row.entry.name, row.entry.source), printable("/".join(row.entry.parts))
-        film = ListedFilm(source, name, full_path(row.entry.name), row.label, row.facts | {"patient": patient})
+        facts = row.facts | {"patient": patient}
+        film = ListedFilm(source, name, full_path(row.entry.name), row.label, facts, row.uncertain)
         films.setdefault(film.path, film)  # a linked folder can show one file twice
     return list(films.values()), notes
 
 
-def _of_sheet(listing: Listing, options: Options) -> tuple[list[Candidate], list[str]]:
+def _of_sheet(listing: Listing, options: Options, task: Task, spec: Names) -> tuple[list[Candidate], list[str]]:
     """One row for each file, in the sheet's order."""
     rows: dict[str, Candidate] = {}
     for row in listing.candidates:
@@ -74,11 +81,12 @@ def _of_sheet(listing: Listing, options: Options) -> tuple[list[Candidate], list
             rows.setdefault(row.entry.name, row)
     missing = sum(row.missing for row in listing.candidates)
     merge_rows(listing, options.named)
+    restate(listing, task, spec)
     rows |= {film.entry.name: film for film in listing.candidates if not film.missing}
     return list(rows.values()), [f"No file was found for {count(missing, 'row')} of the sheet."] if missing else []
 
 
-def _of_folder(path: Path, options: Options) -> tuple[list[Candidate], list[str]]:
+def _of_folder(path: Path, options: Options, task: Task, spec: Names) -> tuple[list[Candidate], list[str]]:
     """All the films in it, whether or not its class folders or its sheet label them."""
     entries = [entry for entry in list_files(path) if not _is_own_table(entry)]
     try:
@@ -88,8 +96,9 @@ def _of_folder(path: Path, options: Options) -> tuple[list[Candidate], list[str]
             raise
         rows, notes = list[Candidate](), [printable(f"The films are listed without labels or patients. {error}")]
     else:
-        rows, notes = _of_sheet(listing, options)
-        if not sheet and not any(_names_a_class(row.label, options) for row in rows):
+        has_classes = sheet or spec or any(_names_a_class(row.label, options) for row in listing.candidates)
+        rows, notes = _of_sheet(listing, options, task, spec)
+        if not has_classes:
             rows = []  # these folders are batches or patients, or classes that the model does not know
 
     full_path = path_speller()

@@ -13,13 +13,14 @@ from pydantic import BaseModel, Field
 
 from hilum.data.finding_columns import Mark, mark_of
 from hilum.data.findings import label_of
-from hilum.data.labels import findings_in, is_no_finding, label_key
 from hilum.errors import HilumError
 from hilum.evaluation.task import Task
 from hilum.files import Location, check_writable, fitted_name
+from hilum.web.review.all_labels import all_labels
 from hilum.web.review.films import ListedFilm
+from hilum.web.review.given import names_in
 from hilum.web.review.seen import Seen
-from hilum.web.review.sheet import COLUMNS, Cells, ReviewSheet, carried_cells, sheet_text
+from hilum.web.review.sheet import Cells, ReviewSheet, carried_cells
 
 LONGEST_NOTE = 2000
 
@@ -98,14 +99,8 @@ class Reviews:
         """A sheet of all the films, for retraining: the review's label where there is one, else the given one."""
         with self._lock:
             self._catch_up()
-            rows = []
-            for number, film in enumerate(self._films):
-                cells = self._cells(number)
-                if not (cells and cells["label"]):
-                    cells = {"label": film.label, "given_label": film.label, **carried_cells(film.facts)}
-                    cells["saw_model"] = film.facts.get("saw_model", "")
-                rows.append(cells | {"file": film.path})
-        return sheet_text(COLUMNS, rows)
+            reviewed = [self._cells(number) for number in range(len(self._films))]
+        return all_labels(self._films, reviewed, self._task)
 
     def _catch_up(self) -> None:
         if self._sheet.reread():
@@ -159,15 +154,6 @@ class Reviews:
 def _saw_model(cells: Cells) -> bool:
     """Of an earlier review of the film, or of the sheet that it came in."""
     return mark_of(cells.get("saw_model", "")) is Mark.PRESENT
-
-
-def names_in(label: str, task: Task) -> list[str] | None:
-    """The model's names that a label stands for, or None if it says nothing in the model's terms."""
-    if not task.findings:
-        return [name for name in task.names if label_key(name) == label_key(label)][:1] or None
-    written = {label_key(name) for name in findings_in(label)}
-    names = [name for name in task.names if label_key(name) in written]
-    return names if names or any(map(is_no_finding, written)) else None
 
 
 @contextmanager

@@ -15,7 +15,8 @@ from hilum.web.answers import Layers, Row, csv_of, layers_of
 from hilum.web.responses import Csv, pixels_of
 from hilum.web.review import orders
 from hilum.web.review.answering import Answering
-from hilum.web.review.reviews import AllReviews, Change, Reviews, Saved, names_in
+from hilum.web.review.given import names_in
+from hilum.web.review.reviews import AllReviews, Change, Reviews, Saved
 from hilum.web.review.worklist import Worklist
 from hilum.web.workers import Workers
 

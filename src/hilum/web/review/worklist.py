@@ -4,9 +4,12 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 
+from hilum.errors import HilumError
 from hilum.files import Location
 from hilum.model import Model
+from hilum.options import Names
 from hilum.web.review.films import ListedFilm, list_films
+from hilum.web.review.given import check_classes_match
 from hilum.web.review.orders import suspects_among
 from hilum.web.review.reviews import Reviews, open_reviews
 
@@ -33,8 +36,15 @@ def open_worklist(
     reviews: Location | None = None,
     images: Location | None = None,
     columns: Mapping[str, str] | None = None,
+    classes: Names = None,
+    findings: Names = None,
 ) -> Iterator[Worklist]:
-    listed, notes = list_films(films, model.task, images, columns)
+    task = model.task
+    if findings and not task.findings:
+        raise HilumError("This model gives each film one class; match the data's labels to its own with --classes.")
+    listed, notes = list_films(films, task, images, columns, findings or classes)
+    if reviews is not None and not (task.findings or classes):
+        check_classes_match([film.label for film in listed], task)
     suspects = suspects_among(listed, model)
-    with nullcontext() if reviews is None else open_reviews(reviews, listed, model.task) as opened:
+    with nullcontext() if reviews is None else open_reviews(reviews, listed, task) as opened:
         yield Worklist(listed, notes, suspects, opened)
