@@ -94,6 +94,7 @@ def test_all_labels_keeps_findings_that_are_unknown_or_that_the_model_lacks(few,
     sheet = tmp_path / "labels.csv"
     sheet.write_text(f"file,Effusion,Tube\n{first},-1,1\n{second},-1,1\n{third},0,0\n")
     with reviewing("chest", sheet, tmp_path / "reviews.csv") as reviewer:
+        assert "Effusion" in reviewer.listed["unknown"][1] and "Effusion" not in reviewer.listed["unknown"][2]
         reviewer.give(0, "Effusion")
         (tmp_path / "all.csv").write_bytes(reviewer.client.get("labels").content)
     dataset = load_dataset(tmp_path / "all.csv", findings="Effusion,Tube,Cardiomegaly")

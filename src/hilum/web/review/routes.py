@@ -24,6 +24,7 @@ from hilum.web.workers import Workers
 class Listed(BaseModel):
     names: list[str]
     labels: list[str] = Field(description="Those that the films came with.")
+    unknown: list[str] = Field(description="For each film, the findings on which that label is silent.")
     meanings: dict[str, list[str] | None] = Field(description="Each such label, in the model's names.")
     notes: list[str]
     suspects: int = Field(description="How many of the films are on the run's list of doubtful labels.")
@@ -53,6 +54,7 @@ def review_routes(model: Model, prevalence: Prevalence, worklist: Worklist, work
     listed = Listed(
         names=[film.name for film in films],
         labels=[printable(film.label) for film in films],
+        unknown=[printable(", ".join(film.uncertain)) for film in films],
         meanings={printable(label): names_in(label, model.task) for label in {film.label for film in films}},
         notes=worklist.notes,
         suspects=len(worklist.suspects),

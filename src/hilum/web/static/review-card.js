@@ -16,7 +16,8 @@ let noteFilm; // the film that the text in the note's box belongs to
 export function drawReview() {
   const { current: film, model } = state;
   $("given").hidden = !film?.given;
-  if (film?.given) setText("given", `Label in the data: ${labelText(film.given)}`);
+  const unknown = film?.unknown ? ` (unknown: ${film.unknown})` : "";
+  if (film?.given) setText("given", `Label in the data: ${labelText(film.given)}${unknown}`);
   for (const id of ["review", "labels", "blind-switch"]) $(id).hidden = !isReviewing() || !film;
   if ($("review").hidden) return;
 

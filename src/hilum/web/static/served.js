@@ -38,7 +38,7 @@ async function open() {
   const meanings = new Map(Object.entries(listed.meanings));
   state.films = listed.names.map((name, number) => {
     const given = listed.labels[number];
-    return { number, name, given, givenNames: meanings.get(given) };
+    return { number, name, given, unknown: listed.unknown[number], givenNames: meanings.get(given) };
   });
   giveCaptions(state.films);
   answered = 0;
