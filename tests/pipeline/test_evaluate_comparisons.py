@@ -142,7 +142,9 @@ def test_findings_that_the_readers_never_mention_are_unknown(four, tmp_path, tex
 def test_the_file_that_the_review_page_writes_is_a_readers_sheet(four, tmp_path):
     cells = {"reader": "A", "saw_model": "no", "given_label": "clear", "note": "clear"}
     text = sheet_text(COLUMNS, [cells | {"file": file, "label": "opacity"} for file in four["file"][:2]])
-    assert reads_of(four, tmp_path, CLASSES, text).labels["A"][:, 0].tolist() == [1, 1, U, U]
+    found = reads_of(four, tmp_path, CLASSES, text)
+    assert found.labels["A"][:, 0].tolist() == [1, 1, U, U]
+    assert found.after_seeing_label == 2 and not found.after_seeing_model
 
 
 def test_dicom_files_are_matched_by_accession_number_and_grouped_by_their_headers(tmp_path):

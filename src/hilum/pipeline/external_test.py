@@ -70,8 +70,10 @@ def write(
         if column not in metrics["subgroups"]
     ]
     if reads := analyses.reads:
-        aided = {"reads_after_seeing_model": reads.after_seeing_model}
-        metrics["readers"] = against_readers(held, reads.labels) | aided
+        metrics["readers"] = against_readers(held, reads.labels) | {
+            "reads_after_seeing_model": reads.after_seeing_model,
+            "reads_after_seeing_label": reads.after_seeing_label,
+        }
         remarks += reads.remarks
 
     report = scoring.report_of(

@@ -8,7 +8,7 @@ import numpy as np
 
 from hilum.data import label_key
 from hilum.data.classes import choose_classes, labels_named
-from hilum.data.columns import check_roles
+from hilum.data.columns import KEPT, check_roles
 from hilum.data.finding_columns import Mark, mark_of
 from hilum.data.findings import choose_findings
 from hilum.data.labels import findings_in, is_no_finding
@@ -23,11 +23,14 @@ from hilum.options import DataOptions
 from hilum.pipeline.cohort import Cohort
 from hilum.words import count
 
+SHOWN_LABEL = "given_label"  # the column in which a reviews file keeps the label that the page showed
+
 
 @dataclass(frozen=True, eq=False)
 class Reads:
     labels: dict[str, np.ndarray]  # each reader's, for the cohort's films, shaped as the model's
     after_seeing_model: int
+    after_seeing_label: int
     remarks: list[str]  # on what was not used
 
 
@@ -38,7 +41,7 @@ class ReaderStudy:
         self.task, self._spec = task, data.findings or data.classes
         self._index = {label_key(name): index for index, name in enumerate(task.names)}
         named = frozenset(self._index) | labels_named(self._spec)
-        options = Options(check_roles(data.columns or {}), named=named, has_findings=task.findings)
+        options = Options(check_roles(data.columns or {}), named=named, has_findings=task.findings, by=(SHOWN_LABEL,))
         self._readers = ReadersSheet(source, options, lambda text: label_key(text) in named)
 
     def reads(self, cohort: Cohort) -> Reads:
@@ -49,7 +52,7 @@ class ReaderStudy:
         answers = translate([read for _, read in reads])
 
         labels = {reader: np.full_like(cohort.targets, UNKNOWN) for reader in by_reader}
-        not_understood, aided = Counter[str](), 0
+        not_understood, aided, unblinded = Counter[str](), 0, 0
         for (reader, read), answer in zip(reads, answers, strict=True):
             if read.entry.name not in row_of:
                 continue
@@ -58,6 +61,7 @@ class ReaderStudy:
             else:
                 labels[reader][row_of[read.entry.name]] = answer
                 aided += saw_model(read)
+                unblinded += bool(read.facts.get(KEPT + SHOWN_LABEL))
 
         name = self._readers.sheet.name
         labels = {reader: own for reader, own in labels.items() if (own != UNKNOWN)[cohort.targets != UNKNOWN].any()}
@@ -77,7 +81,7 @@ class ReaderStudy:
         if self.task.findings and unread.any():
             names = some(np.array(self.task.names)[unread])
             remarks.append(f"{name} never mentions {names}, so the readers are not scored on that.")
-        return Reads(labels, aided, remarks)
+        return Reads(labels, aided, unblinded, remarks)
 
     def _as_findings(self, reads: Sequence[Candidate]) -> np.ndarray:
         """As in a label sheet, a finding that the sheet never mentions is unknown, and not absent."""

@@ -85,6 +85,11 @@ def reader_cautions(study: Scores) -> list[str]:
         )
     if aided := study["reads_after_seeing_model"]:
         sentences.append(f"For {count(aided, 'read')}, the reader had seen a model's answer, and so was not unaided.")
+    if unblinded := study.get("reads_after_seeing_label"):
+        sentences.append(
+            f"For {count(unblinded, 'read')}, the reader had been shown the label that came with the image. "
+            "If that is the reference label, the reader's scores are too high."
+        )
     return sentences
 
 
