@@ -146,6 +146,19 @@ def test_limitations_follow_the_checks(run, tmp_path):
         assert limitation in after and limitation not in before
 
 
+def test_unblinded_labels_and_one_miscalibrated_class_are_disclosed(run, evaluation):
+    sources = read_sources(run, [evaluation.folder])
+    metrics = sources.evaluations[0].metrics
+    ideal, too_steep = {"value": 1, "low": 0, "high": 2}, {"value": 3, "low": 2, "high": 4}
+    metrics |= {"labelled_after_seeing_model": 3, "calibration_slope": ideal, "calibration_intercept": ideal}
+    metrics["per_class"]["opacity"]["calibration_slope"] = too_steep
+    metrics["readers"]["reads_after_seeing_label"] = 7
+    text = prose(compose(sources))
+    assert text.count("the label of 3 of the 40 images") == 3  # the abstract, the methods and the limitations
+    assert "the probabilities of opacity were measurably miscalibrated" in text
+    assert "For 7 reads, the reader had been shown the label" in text
+
+
 def test_a_wrong_folder_is_named(run, adapted, evaluation, tmp_path):
     damaged = shutil.copytree(evaluation.folder / "share", tmp_path / "damaged")
     (damaged / "curves.json").write_text("{")

@@ -16,7 +16,7 @@ from hilum.training.feature_cache import FeatureCache
 
 class GanBalancer(Balancer):
     description = "A [GAN](gan.md) is trained on each fold's training films, and its samples are added"
-    methods = "Training was augmented with samples from a GAN that saw the training patients only."
+    methods = "Training was augmented with samples from a GAN that was fitted on the training patients only."
     adds_pictures = needs_torch = trains_gan = True
 
     def balance(self, part: TrainingPart, budget: Budget) -> Balance:
@@ -57,8 +57,8 @@ class GanBalancer(Balancer):
 class GanTrial(GanBalancer):
     description = "Class weights; and a GAN's samples too, if they lower the validation loss by over its standard error"
     methods = (
-        "Classes were weighted, and samples from a GAN that saw the training patients only were added "
-        "where they lowered the validation loss."
+        "Classes were weighted, and samples from a GAN that was fitted on the training patients only were "
+        "added where they lowered the validation loss."
     )
 
     def balance(self, part: TrainingPart, budget: Budget) -> Balance:

@@ -2,9 +2,10 @@
 
 from hilum.paper.draft import Draft, for_author
 from hilum.paper.results import worst_resaving
-from hilum.paper.scored_set import ScoredSet
+from hilum.paper.scored_set import Saved, ScoredSet
 from hilum.paper.sources import Sources
 from hilum.report import difference_wording
+from hilum.report.methods import SHIPPED_GAN
 from hilum.report.summary import NETWORKS, instability
 from hilum.report.wording import listing, stated
 from hilum.words import count
@@ -20,6 +21,7 @@ FALLS = {
 
 def write(draft: Draft, sources: Sources) -> None:
     draft.paragraph(*_design(sources), *(sentence for one in sources.evaluations for sentence in _transfer(one)))
+    draft.paragraph(*sources.labels_after_seeing_model())
     for write_for in (_shortcuts, _overlap, _precision, _fairness, _comparisons):
         draft.paragraph(*(sentence for one in sources.sets for sentence in write_for(one)))
     draft.paragraph(
@@ -38,7 +40,14 @@ def _design(sources: Sources) -> list[str]:
             f"The scores on the {sources.home.name} are an estimate for the procedure, since the saved model was "
             "made from all of its images."
         )
-    return sentences
+    return [*sentences, *_shipped_generator(sources)]
+
+
+def _shipped_generator(sources: Sources) -> list[str]:
+    """Its films have no fingerprints, so they are not among those that a run counts as seen."""
+    if SHIPPED_GAN not in sources.home.methods:
+        return []
+    return ["It was not checked whether the generator that the GAN started from had learnt from the images scored."]
 
 
 def _transfer(one: ScoredSet) -> list[str]:
@@ -55,7 +64,7 @@ def _shortcuts(one: ScoredSet) -> list[str]:
     }
     sentences = [consequences[one.metrics["audit"]["verdict"]]] if one.metrics.get("audit") else []
     if instability(one.metrics):
-        sentences += ["The labels were unstable, and another scanner's images may change as many.", worst_resaving(one)]
+        sentences += ["The model's labels were unstable, and may change with another scanner.", worst_resaving(one)]
     return sentences
 
 
@@ -70,11 +79,6 @@ def _overlap(one: ScoredSet) -> list[str]:
         )
     if "seen_by_shipped_networks" not in one.metrics:
         sentences.append(f"It was not recorded whether the networks that came with Hilum had seen the {one.name}.")
-    if swayed := one.metrics.get("labelled_after_seeing_model"):
-        sentences.append(
-            f"In the {one.name}, the labels of {count(swayed, 'image')} were given or confirmed by someone who had "
-            "seen a model's answer, which flatters the scores."
-        )
     if one.known_to_be_new is False:
         sentences.append(f"The {one.name} may hold images or patients that the model had been made from.")
     if one.patients_known is False:
@@ -96,10 +100,17 @@ def _precision(one: ScoredSet) -> list[str]:
     if counting_refusals and counting_refusals["value"] != metrics["sensitivity"]["value"]:
         strict = stated(counting_refusals)
         sentences.append(f"Counting unusable images as misses, sensitivity on the {one.name} was {strict}.")
-    ideals = {"calibration_slope": 1, "calibration_intercept": 0}
-    if any(one.has(key) and not metrics[key]["low"] <= ideal <= metrics[key]["high"] for key, ideal in ideals.items()):
+    if _miscalibrated(metrics):
         sentences.append(f"On the {one.name}, the probabilities were measurably miscalibrated.")
+    elif names := [name for name in one.curved if _miscalibrated(metrics["per_class"][name])]:
+        sentences.append(f"On the {one.name}, the probabilities of {listing(names, 99)} were measurably miscalibrated.")
     return sentences
+
+
+def _miscalibrated(scores: Saved) -> bool:
+    ideals = {"calibration_slope": 1, "calibration_intercept": 0}
+    known = {key: scores[key] for key in ideals if (scores.get(key) or {}).get("value") is not None}
+    return any(not score["low"] <= ideals[key] <= score["high"] for key, score in known.items())
 
 
 def _fairness(one: ScoredSet) -> list[str]:

@@ -8,7 +8,7 @@ from hilum.paper.scored_set import ScoredSet
 from hilum.paper.sources import Sources
 from hilum.report.audit_wording import PROBES
 from hilum.report.calibration_wording import labelling_rule, sensitivity_shortfall
-from hilum.report.methods import ENCODER_IN_WORDS, model_in_words, saved_model_in_words
+from hilum.report.methods import ENCODER_IN_WORDS, calibration_images, model_in_words, saved_model_in_words
 from hilum.report.summary import RESAVINGS
 from hilum.report.wording import listing, percent
 from hilum.words import count
@@ -19,7 +19,7 @@ def write(draft: Draft, sources: Sources) -> None:
         "Design and data": [_design(sources), _data(sources)],
         "Reference standard": [_reference_standard(sources)],
         "Model": [_model(sources), _published_recipe(sources), _answers(sources)],
-        "Separate testing": [_evaluation(one) for one in sources.evaluations],
+        "Separate testing": [_evaluation(one, sources) for one in sources.evaluations],
         "Checks for shortcuts and stability": [_checks(sources)],
         "Statistical analysis": [_measures(sources), _intervals(sources), _tests(sources), _software(sources)],
     }
@@ -57,11 +57,11 @@ def how_scored(home: ScoredSet) -> str:
 def grouping(one: ScoredSet) -> str:
     """What was kept together in a split, and resampled together."""
     if one.patients_known:
-        return f"In the {one.name}, every image had a patient identifier."
+        return f"In {one.whole}, every image had a patient identifier."
     if one.patients_known is None:
         return for_author(f"the files do not say whether the images of the {one.name} had patient identifiers.")
     return (
-        f"In the {one.name}, some or all images had no patient identifier. Those were grouped by folder or by study "
+        f"In {one.whole}, some or all images had no patient identifier. Those were grouped by folder or by study "
         "where possible, and otherwise each counted as a patient of its own."
     )
 
@@ -87,6 +87,7 @@ def _data(sources: Sources) -> list[str]:
 
 def _reference_standard(sources: Sources) -> list[str]:
     sentences = [for_author("say how the labels were obtained, by whom, whether blinded, and how well they agreed.")]
+    sentences += sources.labels_after_seeing_model()
     if sources.manifest.findings:
         sentences.append("An image whose label for a finding was unknown was left out for that finding alone.")
     return sentences
@@ -121,11 +122,10 @@ def _model_from_its_files(sources: Sources) -> list[str]:
             f"It was trained by the recipe {recipe.name} with seed {recipe.seed} ({model_in_words(recipe)}; "
             f"class balancing: {recipe.balance})."
         )
-    calibration = count(max(sum(decision.counts) for decision in manifest.decisions), "image")
-    up_to = "up to " if manifest.findings else ""
+    calibration = calibration_images(manifest.task, manifest.decisions)
     return [
         *sentences,
-        f"Probabilities were calibrated with a temperature and a bias, out of sample, on {up_to}{calibration}.",
+        f"Probabilities were calibrated with a temperature and a bias, out of sample, on {calibration}.",
         labelling_rule(manifest.task, manifest.decisions),
         for_author("the files hold no fuller account of the training; add its data, split and schedule."),
     ]
@@ -150,17 +150,28 @@ def _answers(sources: Sources) -> list[str]:
     ]
 
 
-def _evaluation(one: ScoredSet) -> list[str]:
+def _evaluation(one: ScoredSet, sources: Sources) -> list[str]:
     sentences = [f"The saved model, with its thresholds, was applied unchanged to the {one.name}."]
     if one.known_to_be_new:
-        sentences.append("Any image that it had been made from was left out, with any other image of that patient.")
+        sentences.append(
+            "Images that it had been made from, and their copies, were left out, as were other images known to be of "
+            "the same patients."
+        )
+        if sources.manifest.results.get("pretraining"):
+            sentences.append(
+                "The ready-made model's record holds images and no patient identifiers, so one of its patients was "
+                "recognised only if this set also held a recorded image of them."
+            )
     elif one.known_to_be_new is None:
         sentences.append(for_author("confirm that this evaluation was of this model, on patients who were new to it."))
     else:
         sentences.append("Overlap with its training data could not be checked.")
     sentences.append(for_author("say whether this set is external, and how it differs from the development data."))
     for name, paired in one.metrics.get("against", {}).items():
-        sentences.append(f"{name} ({paired['model']}) was applied to the same images, for comparison.")
+        sentences += [
+            f"{name} ({paired['model']}) was applied to the same images, for comparison.",
+            for_author(f"say how {name} differs from the model."),
+        ]
     if readers := one.metrics.get("readers"):
         sentences += [
             f"The model was compared with {count(len(readers['each']), 'reader')}, on the images that they had read.",
@@ -233,21 +244,24 @@ def _tests(sources: Sources) -> list[str]:
         sentences.append(
             "Differences on the same images were paired, by giving both sides the same weights in each draw."
         )
-    if sources.having("readers"):
+    if studies := sources.having("readers"):
+        several = any(len(one.metrics["readers"]["each"]) > 1 for one in studies)
+        among_readers = ", and agreement among the readers by its mean over their pairs" if several else ""
         sentences += [
             "The model's specificity was also taken at each reader's sensitivity, which every draw estimated anew.",
-            "Agreement was measured by Cohen's kappa, averaged over pairs of readers.",
+            f"A reader's agreement with the model was measured by Cohen's kappa{among_readers}.",
         ]
     if sources.having("site_gaps") or sources.having("subgroup_gaps"):
         sentences.append(
             "Among sites or subgroups we report the pair with the smallest P value, with Bonferroni's correction for "
-            f"the number of pairs. A label counted in that test where both groups had {FEWEST_PATIENTS} patients of it."
+            f"the number of pairs. A label counted where both groups had at least {FEWEST_PATIENTS} patients of it."
         )
     if sentences:
-        sentences.append(
+        sentences += [
             "P values are two-sided. They and the intervals of differences come from a normal approximation to the "
-            "draws, and were not corrected for the number of measures or comparisons."
-        )
+            "draws, and were not corrected for the number of measures, models, readers or groupings.",
+            "Both counted the imaginary patient against the difference, so a small difference has a P value near 1.",
+        ]
     return sentences
 
 

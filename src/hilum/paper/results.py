@@ -43,12 +43,12 @@ def write(draft: Draft, sources: Sources) -> None:
 
 
 def in_brief(sources: Sources) -> list[str]:
-    """For the abstract. A shortcut belongs there, since it changes what the scores mean."""
+    """For the abstract. A shortcut belongs there, as do unblinded labels, since they change what the scores mean."""
     sentences = [main_scores(one) for one in sources.sets]
     for one in sources.sets:
         if one.metrics.get("audit", {}).get("verdict") == "shortcut":
             sentences.append(audit_finding(one))
-    return [*sentences, INTERVALS]
+    return [*sentences, *sources.labels_after_seeing_model(), INTERVALS]
 
 
 def main_scores(one: ScoredSet) -> str:
@@ -89,8 +89,9 @@ def worst_resaving(one: ScoredSet) -> str:
     changed = one.metrics["stability"]
     worst, images = max(changed, key=changed.get), count(one.metrics["stability_images"], "image")
     if not changed[worst]:
-        return f"On {images} of the {one.name}, no kind of processing changed any label."
-    return f"On {images} of the {one.name}, {RESAVINGS[worst]} changed the most labels, {percent(changed[worst])}."
+        return f"On {images} of the {one.name}, no kind of processing changed any of the model's labels."
+    share = percent(changed[worst])
+    return f"On {images} of the {one.name}, {RESAVINGS[worst]} changed the most of the model's labels, {share}."
 
 
 def _images(draft: Draft, sources: Sources) -> None:
@@ -286,9 +287,11 @@ def _checks(draft: Draft, sources: Sources) -> None:
 
     sets = sources.having("stability")
     sentences = [worst_resaving(one) for one in sets]
-    caption = "Stability: the share of labels that changed when the same images were processed in another way."
+    caption = (
+        "Stability: the share of the model's labels that changed when the same images were processed in another way."
+    )
     if labels := [draft.exhibit("stability", caption, table) for table in tables.stability(sets)]:
-        sentences.append(f"The other kinds are in {listing(labels, 99)}.")
+        sentences.append(f"Every kind of processing is in {listing(labels, 99)}.")
     for one in sources.sets:
         if one.heat:
             sentences.append(

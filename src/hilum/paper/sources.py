@@ -17,6 +17,7 @@ from hilum.recipes.schema import Recipe
 from hilum.report.anonymous import numbered, numbered_comparisons, numbered_groups
 from hilum.report.totals import CURVES, DESCRIPTION, METRICS
 from hilum.report.wording import listing
+from hilum.words import count
 
 ORDINALS = ("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth")
 ESSENTIAL = {"classes", "images", "patients", "auc", "per_class"}  # in every release's metrics.json
@@ -36,6 +37,15 @@ class Sources:
     def having(self, key: str) -> list[ScoredSet]:
         """The sets whose metrics have anything under this key."""
         return [one for one in self.sets if one.metrics.get(key)]
+
+    def labels_after_seeing_model(self) -> list[str]:
+        """Such a reference standard is not independent of the model, and a reader must be told early."""
+        return [
+            f"In the {one.name}, the label of {one.metrics['labelled_after_seeing_model']:,} of the "
+            f"{count(one.metrics['images'], 'image')} was given or confirmed by someone who had seen a model's answer, "
+            "which flatters the scores."
+            for one in self.having("labelled_after_seeing_model")
+        ]
 
     @property
     def goal(self) -> str:

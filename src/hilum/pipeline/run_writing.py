@@ -90,7 +90,6 @@ def _facts_for_methods(run: TrainedRun) -> methods.TrainingFacts:
         sites_held_out=bool(experiment.sites),
         balancing=BALANCERS[run.plan.balance].methods,
         sites_weighted=model.sites_weighted,
-        shortcut=model.shortcut,
         cross_fitted=model.cross_fitted,
         history=model.classifier.fitted.history,
         gan_histories=model.balance.gan_histories,

@@ -13,6 +13,7 @@ from hilum.recipes.schema import Recipe
 from hilum.report.calibration_wording import labelling_rule
 from hilum.report.wording import REGIONS, interval_unit, listing, named
 from hilum.training.history import History
+from hilum.words import count
 
 # Keys that a paper does not set, or whose change has a sentence of its own.
 NO_DEPARTURE = {"time", "seed", "masks", "lung_model", "view_model", "fit.head_first", "fit.fixed_norm", "gan.most"}
@@ -28,6 +29,7 @@ NORMALISATIONS = {
 ENCODER_IN_WORDS = (
     "Hilum's MobileNetV3, pretrained on ImageNet and then on public chest films, chiefly NIH ChestX-ray14"
 )
+SHIPPED_GAN = "a generator that came with Hilum and had learnt from public chest films"
 MIXED_IN = (
     "The data holds synthetic images, which trained but were not scored. If their GAN saw the patients that were "
     "scored, the scores are too high; balance=gan keeps the two apart."
@@ -52,7 +54,6 @@ class TrainingFacts:
     # The rest are of the saved model.
     balancing: str  # a sentence
     sites_weighted: bool
-    shortcut: bool
     cross_fitted: bool
     history: History
     gan_histories: Sequence[History]
@@ -76,7 +77,7 @@ def model_in_words(plan: Recipe) -> str:
         return "Hilum's chest encoder with a linear head"
     if plan.fit.mode == "frozen":
         return f"{plan.backbone}, frozen, with a {plan.head} head"
-    return f"{plan.backbone}, fine-tuned"
+    return f"{plan.backbone}, {'fine-tuned' if is_pretrained(plan.backbone, plan.weights) else 'from random weights'}"
 
 
 def saved_model_in_words(manifest: Manifest) -> str:
@@ -112,9 +113,10 @@ def paragraph(plan: Recipe, facts: TrainingFacts, decisions: Sequence[Decision])
     sentences.append(f"The classifier saw {_region(plan)}, at {plan.image.size} px, {normalisation}.")
     sentences += [*_balancing(plan, facts), *_fitting(plan, facts)]
 
-    calibrated = f"on {sum(decisions[0].counts):,} images of patients that were not fitted on"
+    images = calibration_images(facts.task, decisions)
+    calibrated = f"on {images} of patients that were not fitted on"
     if facts.cross_fitted:
-        calibrated = "on out-of-fold predictions, and the head was then fitted on all the images outside the test"
+        calibrated = f"on out-of-fold predictions for {images}, which then also trained the head"
     sentences.append(f"Probabilities were calibrated with a temperature and a bias {calibrated}.")
     sentences.append(labelling_rule(facts.task, decisions))
     if facts.cross_validated:
@@ -125,6 +127,12 @@ def paragraph(plan: Recipe, facts: TrainingFacts, decisions: Sequence[Decision])
     sentences.append("Every image was simulated." if facts.simulated else "No synthetic image was scored.")
     sentences.append(_intervals(facts.patients_known))
     return " ".join(sentences)
+
+
+def calibration_images(task: Task, decisions: Sequence[Decision]) -> str:
+    """Each finding is calibrated on the films where it is known."""
+    most = count(max(sum(decision.counts) for decision in decisions), "image")
+    return f"up to {most}" if task.findings else most
 
 
 def of_evaluation(manifest: Manifest, images: int, known_to_be_new: bool, patients_known: bool) -> str:
@@ -236,7 +244,7 @@ def _without_path(key: str, value: object) -> object:
 
 
 def _balancing(plan: Recipe, facts: TrainingFacts) -> list[str]:
-    sentences = [facts.balancing]
+    sentences = [facts.balancing, *_gan(plan, facts)]
     if facts.samples and plan.gan.kind == "projected":
         sentences.append("The loss was also weighted by class.")
         if plan.fit.mode == "frozen":
@@ -252,6 +260,20 @@ def _balancing(plan: Recipe, facts: TrainingFacts) -> list[str]:
     return sentences
 
 
+def _gan(plan: Recipe, facts: TrainingFacts) -> list[str]:
+    if not facts.samples:
+        return ["The saved model does without them."] if plan.balance == "trial" else []
+    gan, start = plan.gan, "random weights"
+    if gan.kind == "projected" and gan.start != RANDOM:
+        start = SHIPPED_GAN if gan.start == "shipped" else "the user's own weights"
+    which = "The GANs, one for each class," if gan.per_class else "The GAN was conditional on the class. It"
+    steps = count(sum(sum(history.steps) for history in facts.gan_histories), "step")
+    return [
+        f"{which} started from {start}, and drew at {gan.size} px.",
+        f"For the saved model, {steps} of GAN training gave {count(facts.samples, 'sample')}.",
+    ]
+
+
 def _fitting(plan: Recipe, facts: TrainingFacts) -> list[str]:
     fit, network = plan.fit, f"{plan.backbone}, {_pretraining(plan)}"
     if fit.mode == "frozen":
@@ -260,14 +282,7 @@ def _fitting(plan: Recipe, facts: TrainingFacts) -> list[str]:
             head = "a ridge regression with a Gaussian kernel was"
         sentences = [f"The backbone ({network}) was kept fixed, and {head} fitted on its features."]
     else:
-        sentences = [
-            f"The network ({network}) was fine-tuned for {sum(facts.history.steps):,} steps of {fit.batch} images "
-            f"with {fit.optimizer} at a learning rate of {fit.rate:g} (decay: {fit.decay})."
-        ]
-    if facts.shortcut:
-        sentences.append(
-            "The training images held a shortcut, so the penalty was raised on all but the encoder's own findings."
-        )
+        sentences = _whole_network(plan, facts.history, network)
     if facts.unread:
         drawn = "at random" if plan.balance == "none" else "at random from each class in turn"
         sentences.append(
@@ -277,6 +292,19 @@ def _fitting(plan: Recipe, facts: TrainingFacts) -> list[str]:
         sentences.append("XGBoost, fitted on the pooled features, gave the final answer.")
     if facts.quantising:
         sentences.append(facts.quantising)
+    return sentences
+
+
+def _whole_network(plan: Recipe, history: History, network: str) -> list[str]:
+    fit, verb = plan.fit, "fine-tuned" if is_pretrained(plan.backbone, plan.weights) else "trained"
+    sentences = [
+        f"The network ({network}) was {verb} for {count(sum(history.steps), 'step')} of {fit.batch} images "
+        f"with {fit.optimizer} at a learning rate of {fit.rate:g} (decay: {fit.decay})."
+    ]
+    if fit.frozen_stages:
+        sentences.append(f"Its earliest layers ({count(fit.frozen_stages, 'stage')}) were kept fixed.")
+    if history.stopped_early:
+        sentences.append("Training stopped early, when the validation loss no longer fell.")
     return sentences
 
 

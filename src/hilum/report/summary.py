@@ -54,8 +54,8 @@ def score_sentences(report: RunReport) -> list[str]:
     if rarest and report.kind == "adapt":
         patients = each[rarest]["patients"]
         sentences.append(
-            f"That rests on {count(patients, 'patient')} of {named(rarest)}. About {TO_HALVE * patients:,} more of them, "
-            "with the others in proportion, would halve the intervals."
+            f"That rests on {count(patients, 'patient')} of {named(rarest)}. "
+            f"About {TO_HALVE * patients:,} more of them, with the others in proportion, would halve the intervals."
         )
     elif rarest and each[rarest]["patients"] < FEW_PATIENTS:
         few = count(each[rarest]["patients"], "patient")

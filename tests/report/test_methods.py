@@ -1,0 +1,48 @@
+"""The methods paragraph says what a run did, and nothing else."""
+
+from dataclasses import replace
+
+import hilum
+from hilum import recipes
+from hilum.report.methods import TrainingFacts, paragraph
+from hilum.training.history import History
+
+
+def described(run, changes, **facts):
+    manifest = hilum.load(run).manifest
+    plain = TrainingFacts(
+        task=manifest.task,
+        counts={"clear": 40, "opacity": 40},
+        images=80,
+        patients_known=True,
+        has_synthetic=False,
+        simulated=False,
+        split="",
+        cross_validated=False,
+        training_images=60,
+        unread=0,
+        sites_held_out=False,
+        balancing="",
+        sites_weighted=False,
+        cross_fitted=False,
+        history=History(steps=[10]),
+        gan_histories=[],
+        samples=0,
+        samples_in_folds=[],
+        quantising="",
+    )
+    plan = recipes.load(run / "recipe.toml").changed(changes)
+    return paragraph(plan, replace(plain, **facts), manifest.decisions)
+
+
+def test_a_network_from_random_weights_is_not_called_fine_tuned(run):
+    text = described(run, {"backbone": "small-cnn", "fit.mode": "finetune", "fit.frozen_stages": 1})
+    assert "was trained for 10 steps" in text and "(1 stage) were kept fixed" in text
+
+
+def test_a_gan_is_described_with_its_start(run):
+    made = {"samples": 32, "gan_histories": [History(steps=[4])]}
+    text = described(run, {"balance": "gan"}, **made)
+    assert "had learnt from public chest films" in text and "4 steps of GAN training gave 32 samples" in text
+    assert "started from random weights" in described(run, {"balance": "gan", "gan.start": "random"}, **made)
+    assert "The saved model does without them." in described(run, {"balance": "trial"})
