@@ -7,7 +7,8 @@ from hilum.evaluation.task import Task
 from hilum.web.review.films import ListedFilm
 from hilum.web.review.sheet import COLUMNS, Cells, carried_cells, sheet_text
 
-PRESENT, ABSENT, UNKNOWN = "1", "0", "-1"
+# A -1 would be written with a quote before it, as any cell is that looks like a formula.
+PRESENT, ABSENT, UNKNOWN = "1", "0", "uncertain"
 
 
 def all_labels(films: Sequence[ListedFilm], reviews: Sequence[Cells | None], task: Task) -> str:
