@@ -49,3 +49,18 @@ def test_saw_model_is_a_fact_about_a_label_and_never_a_finding(tmp_path):
     dataset = load_dataset(sheet, images=put(tmp_path, {"a.png": 1, "b.png": 2}), findings="all", side=64)
     assert dataset.classes == ["Edema", "Mass"]
     assert list(dataset.table["saw_model"]) == [True, False]
+
+
+def test_jpegs_among_dicom_files_are_joined_by_name_but_not_from_another_patient(tmp_path):
+    files = {
+        "PAT1/ST0/IM0": dicom(picture(1), AccessionNumber="250001", PatientID="PAT1"),
+        "PAT2/ST0/250002.jpg": 2,
+        "PAT1/ST0/250003.jpg": 3,
+        "250004.dcm": dicom(picture(4), AccessionNumber="999"),
+        "PAT5/ST0/another-visit.jpg": 5,
+    }
+    numbers = range(1, 6)
+    sheet = pd.DataFrame({"accession": [f"25000{n}" for n in numbers], "patient": [f"PAT{n}" for n in numbers]})
+    dataset = load_dataset(sheet.assign(label=list("ababa")), images=put(tmp_path, files), side=64)
+    assert {Path(file).name for file in dataset.table["file"]} == {"IM0", "250002.jpg"}
+    assert [item.file for item in dataset.skipped if item.kind == "unusable"] == ["line 3", "line 4", "line 5"]

@@ -1,6 +1,7 @@
 """A sheet's rows to files: by name, by folder, or by a key in the DICOM headers."""
 
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 from hilum.data.columns import KEYS
@@ -113,7 +114,8 @@ def _by_key(sheet: Sheet, finder: FileFinder, listing: Listing) -> Matches:
         respelt.pop("", None)
         matches = [files.get(row[key].casefold()) or respelt.get(comparable_id(row[key]), []) for row in sheet.rows]
         if any(matches):
-            return _checked(sheet, key, matches, headers, listing)
+            matches = _checked(sheet, key, matches, headers, listing)
+            return _with_named_files(sheet, key, matches, headers, finder.root, listing)
         if named := _by_names(sheet, [key], finder, listing):
             return named
         if key == "patient" and len(files) == 1 and len(entries) > 1:
@@ -149,6 +151,44 @@ def _by_names(sheet: Sheet, keys: list[str], finder: FileFinder, listing: Listin
             _check_one_label_each(sheet, matches, "add a column of file names or studies")
         return matches
     return []
+
+
+def _with_named_files(
+    sheet: Sheet, key: str, matches: Matches, headers: dict[Entry, Header], root: Path, listing: Listing
+) -> Matches:
+    """Try the rows that no header matched by name, since an export may hold JPEGs among its DICOM files."""
+    waiting = [index for index, entries in enumerate(matches) if not entries]
+    # A file whose header has this key has said whose it is, whatever it is called.
+    free = [entry for entry, header in headers.items() if not getattr(header, key)]
+    if not (waiting and free):
+        return matches
+    rest = replace(sheet, rows=[sheet.rows[index] for index in waiting])
+    # Where the rows are for studies, a file that is named after the patient may be of another visit.
+    keys = [one for one in KEYS if any(row[one] for row in rest.rows) and (one != "patient" or one == key)]
+    named = _by_names(rest, keys, FileFinder(rest, root, root, among=free), listing)
+
+    owners = {role: _every_value(role, sheet, headers) for role in ("patient", "site")}
+    filled = list(matches)
+    for index, row, entries in zip(waiting, rest.rows, named, strict=False):
+        filled[index] = [entry for entry in entries if not _is_anothers(row, entry, headers[entry], owners)]
+    if filled != matches:
+        listing.notes.append("Rows that match no DICOM header were joined to files by name.")
+    return filled
+
+
+def _every_value(role: str, sheet: Sheet, headers: dict[Entry, Header]) -> set[str]:
+    written = {row[role] for row in sheet.rows} | {getattr(header, role) for header in headers.values()}
+    return set(map(comparable_id, written)) - {""}
+
+
+def _is_anothers(row: Row, entry: Entry, header: Header, owners: dict[str, set[str]]) -> bool:
+    """Whether the file's folders or header name a known patient or site, and not the row's own."""
+    for role, known in owners.items():
+        own = comparable_id(row[role])
+        stated = known & set(map(comparable_id, (*entry.parts[:-1], getattr(header, role))))
+        if own and stated and own not in stated:
+            return True
+    return False
 
 
 def _check_one_label_each(sheet: Sheet, matches: Matches, mend: str) -> None:
