@@ -7,6 +7,7 @@ import pytest
 from images.samples import put
 
 from hilum.data import load_dataset, plan_splits
+from hilum.data.labels import with_bars
 from hilum.errors import HilumError
 
 NAMES = ["Edema", "Mass", "Pleural Effusion"]
@@ -198,3 +199,10 @@ def test_a_models_findings_are_found_under_their_usual_names(load):
 def test_two_usual_names_in_one_sheet_are_one_finding(load, findings):
     rows = [{"file": f"f{n}", "label": name} for n, name in enumerate(["Effusion", "pleural effusion", "normal"])]
     assert load(rows, findings=findings).targets.tolist() == [[1], [1], [0]]
+
+
+def test_a_plus_between_two_names_parts_findings():
+    lists, names = ["Edema + Mass", "Edema+Mass"], ["Edema", "+", "TB+", "TB +ve", "TB+ve", "HIV+ TB"]
+    for are_findings in (True, False):
+        assert list(with_bars(lists + names, are_findings, named=()).values()) == ["Edema|Mass"] * 2 + names
+    assert with_bars(["TB", "TB+HIV"], False, named={"tb", "tb+hiv"})["TB+HIV"] == "TB+HIV"

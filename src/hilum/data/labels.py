@@ -31,6 +31,8 @@ UNLABELLED_KEYS = {
 SPREADSHEET_ERROR = re.compile(r"#(n/a|nv|ref!|value!|name\?|div/0!|null!|num!)")
 WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]0+")
 IN_BRACKETS = re.compile(r"\[.*\]|\{.*\}|\(\s*['\"].*\)|\(\)")
+COMMA, SEMICOLON = ",", ";"
+PLUS = r"\s\+\s|(?<=\w)\+(?=\w)(?![vV][eE]\b)"  # between two names, unlike those in `TB+` and `TB +ve`
 QUOTED = re.compile(r"'([^']*)'|\"([^\"]*)\"")
 
 
@@ -75,15 +77,22 @@ def findings_in(label: str) -> list[str]:
     return [part.strip() for part in label.split("|") if part.strip()]
 
 
-def with_bars(cells: Collection[str], are_findings: bool) -> dict[str, str]:
-    """For each cell of a label column, its findings joined by `|`: `['a', 'b']` and `a; b` become `a|b`."""
+def with_bars(cells: Collection[str], are_findings: bool, named: Collection[str]) -> dict[str, str]:
+    """For each cell of a label column, its findings joined by `|`: `['a', 'b']`, `a; b` and `a + b` become `a|b`.
+
+    `named` has the keys of the labels that the user asked for.
+    """
     whole = set(map(label_key, cells)) - {""}
-    # `Pneumonia; viral` may be one class's name, unless one of its parts is also a label on its own.
-    has_lists = any(label_key(part) in whole for cell in cells if ";" in cell for part in cell.split(";"))
-    separators = ";" if has_lists else ""
-    if are_findings:
-        separators = ";,"
-    return {cell: _with_bars(cell, separators) for cell in cells}
+
+    def makes_lists(separator: str) -> bool:
+        """`Pneumonia; viral` may be one class's name, unless one of its parts is also a label on its own."""
+        lists = (re.split(separator, cell) for cell in cells if re.search(separator, cell))
+        return any(label_key(part) in whole for parts in lists for part in parts)
+
+    separators = [SEMICOLON, PLUS, COMMA] if are_findings else list(filter(makes_lists, (SEMICOLON, PLUS)))
+    if any(re.search(PLUS, key) for key in named):  # the user takes `TB+HIV` for one label
+        separators = [separator for separator in separators if separator != PLUS]
+    return {cell: _with_bars(cell, "|".join(separators)) for cell in cells}
 
 
 def _with_bars(cell: str, separators: str) -> str:
@@ -93,7 +102,7 @@ def _with_bars(cell: str, separators: str) -> str:
         return "|".join(item.strip() for item in items if item.strip()) or NO_FINDING
     if not separators or WHOLE_NUMBER.fullmatch(cell):
         return cell
-    items = re.split(f"[{separators}]", cell)
+    items = re.split(separators, cell)
     return "|".join(item.strip() for item in items if item.strip())
 
 

@@ -184,7 +184,7 @@ def _read_labels(
         _check_finding_columns(sheet, header, body, marked, set(positions.values()), options)
         _read_finding_columns(sheet, header, body, marked)
         return
-    barred = with_bars({row["label"] for row in sheet.rows}, options.has_findings)
+    barred = with_bars({row["label"] for row in sheet.rows}, options.has_findings, options.named)
     for row in sheet.rows:
         row.cells["label"] = barred[row["label"]]
     labels = {label_key(part) for label in barred.values() for part in findings_in(label)}
