@@ -192,3 +192,21 @@ def test_however_patients_are_written_down_none_crosses_a_split(tmp_path_factory
     for fold in plan_splits(dataset, folds=3, seed=seed).folds:
         for one, other in itertools.combinations([fold.train, fold.val, fold.calibration, fold.test], 2):
             assert set(people[one]).isdisjoint(people[other])
+
+
+@pytest.mark.parametrize(
+    ("columns", "expected"),
+    [
+        ({"patient": ["A", '"', "〃", "B", "ditto"]}, [0, 0, 0, 1, 1]),
+        ({"patient": ["A", "", "", "B", "", "C"]}, [0, 0, 0, 1, 1, 2]),
+        ({"Case": ["A", "", "B", "", "unknown", ""]}, [0, 0, 1, 1, 2, 3]),
+        ({"patient": ["A", "A", "", "B", "B", ""]}, [0, 0, 1, 2, 2, 3]),
+        ({"patient": ["A", "", "B", "", "C"], "accession": ["X1", "X2", "X2", "X3", "X3"]}, [0, 1, 1, 2, 2]),
+        ({"patient": ["A", "", "B", "", "C", *[""] * 21]}, [0, 0, 1, 1, *range(2, 24)]),
+    ],
+    ids=["dittos", "blanks", "vague title", "gaps among repeats", "placed elsewhere", "long gap"],
+)
+def test_an_id_that_is_written_once(tmp_path, columns, expected):
+    dataset = from_sheet(tmp_path, **columns)
+    assert groups(dataset) == expected
+    assert dataset.patients_known == ("" not in next(iter(columns.values())))

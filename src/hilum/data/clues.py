@@ -3,11 +3,12 @@
 import re
 import statistics
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import NamedTuple
 
+from hilum.data.ids_above import ID_ABOVE
 from hilum.data.listing import Candidate, image_stem, tidy
 from hilum.data.patient_folders import DATE, FEW_FILMS, Filed, patient_folders
 from hilum.data.patients import Identity, bare_id, comparable_id, is_placeholder, is_serial, patient_in_name
@@ -35,6 +36,7 @@ class Origin(IntEnum):
     HEADER = 1
     NAME = 2
     FOLDER = 3
+    ROW_ABOVE = 4  # in a sheet that writes each id once
 
 
 class PatientId(NamedTuple):
@@ -63,10 +65,15 @@ class Clues:
     visits: list[Visit]
     aliases: list[Identity] = field(default_factory=list)  # by which a later evaluation knows the patient
     name_start: str = ""  # which may be its patient's id, where nothing else tells
+    id_above: str = ""  # which a blank in the sheet may stand for
     has_image_id: bool = False  # its "patient id" only numbers the image
 
     def stated_ids(self) -> list[PatientId]:
-        return [one for one in self.ids if one.origin is not Origin.FOLDER]
+        return [one for one in self.ids if one.origin < Origin.FOLDER]
+
+    @property
+    def follows_row_above(self) -> bool:
+        return _has(self, Origin.ROW_ABOVE)
 
 
 def gather(candidate: Candidate, header: Header, site: str, sex: str, off: set[str]) -> Clues:
@@ -97,6 +104,7 @@ def gather(candidate: Candidate, header: Header, site: str, sex: str, off: set[s
         visits=list(dict.fromkeys(visits)),
         aliases=list(dict.fromkeys(aliases)),
         name_start="" if "patient" in off else _name_start(stem),
+        id_above=max(row.facts.get(ID_ABOVE, "") for row in rows).casefold(),
     )
 
 
@@ -112,6 +120,7 @@ def sift(films: list[Clues]) -> None:
         _add_patient_folders(source)
         _drop_constant_visits(source)
         _drop_chance_name_starts(source)
+        _add_ids_above(source)
         for film in source:
             if not film.ids:  # a study's UID is unique everywhere, so it too gives the patient away
                 film.aliases += [Identity(text) for role, text in film.visits if role == "study" and "." in text]
@@ -188,6 +197,25 @@ def _drop_chance_name_starts(films: list[Clues]) -> None:
     for film in films:
         if film not in linked:
             film.name_start = ""
+
+
+def _add_ids_above(films: list[Clues]) -> None:
+    """A film with a blank id joins the row above, unless another clue ties it to a different part of the sheet.
+
+    Without that exception, real gaps could chain one patient to the next.
+    """
+
+    def links(film: Clues) -> list[Hashable]:
+        return [*(bare_id(one.text) for one in film.ids), *film.visits, *filter(None, [film.name_start])]
+
+    places = defaultdict(set)
+    for film in films:
+        in_sheet = [one.text for one in film.ids if one.origin is Origin.SHEET]
+        for link in links(film):
+            places[link].update(map(comparable_id, filter(None, [film.id_above, *in_sheet])))
+    for film in films:
+        if film.id_above and not film.stated_ids() and all(len(places[link]) == 1 for link in links(film)):
+            _add(film, PatientId(Origin.ROW_ABOVE, film.id_above))
 
 
 def _drop_constant_visits(films: list[Clues]) -> None:

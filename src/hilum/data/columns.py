@@ -5,6 +5,7 @@ import statistics
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
+from hilum.data.ids_above import ids_above, without_dittos
 from hilum.data.listing import some, tidy
 from hilum.data.patient_folders import FEW_FILMS
 from hilum.errors import HilumError
@@ -152,5 +153,7 @@ def _are_people(rows: list[list[str]], index: int) -> bool:
 
 
 def _recurs(rows: list[list[str]], index: int, file_index: int) -> bool:
-    pairs = {(row[index], row[file_index]) for row in rows if row[index]}
-    return len(pairs) > len({value for value, _ in pairs})
+    """Whether some value stands for several files, be it only through the blanks below it."""
+    values, files = without_dittos([row[index] for row in rows]), [row[file_index] for row in rows]
+    pairs = {(value, file) for value, file in zip(values, files, strict=True) if value}
+    return len(pairs) > len({value for value, _ in pairs}) or any(ids_above(values, files))

@@ -30,7 +30,7 @@ class Dataset:
     The table's columns are file, label, patient (a pseudonym), patient_key, group (the unit of splitting),
     split (as supplied), view, modality, site, scanner, sex, age, width, height, bytes, synthetic, digest,
     saw_model (whoever gave the label had seen a model's answer) and grouped_by (patient, name, folder, file name,
-    study or image). `patient_key` and `aliases` hold real ids: they stay in memory.
+    the id above, study or image). `patient_key` and `aliases` hold real ids: they stay in memory.
 
     With several findings, `classes` names them, and a row's label is those present joined by `|`, or `No Finding`.
     """
@@ -58,7 +58,7 @@ class Dataset:
 
     @property
     def grouped_by(self) -> pd.Series:
-        """For each real image, what keeps it with its patient's others: patient, folder, file name, study or image."""
+        """For each real image, what keeps it with its patient's others, such as its patient's id or its folder."""
         real = self.table[~self.table["synthetic"]]
         without_id = real.get("grouped_by", BY_IMAGE)
         return pd.Series(np.where(real["patient_key"] != "", BY_PATIENT, without_id), real.index)

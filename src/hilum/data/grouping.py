@@ -19,6 +19,7 @@ from hilum.data.sites import hospitals
 # What kept a film with its patient's others, in the table's column `grouped_by`.
 BY_PATIENT, BY_FOLDER, BY_STUDY, BY_IMAGE = "patient", "folder", "study", "image"
 BY_NAME_START = "file name"  # the names start alike, which is only a hint of one patient
+BY_ROW_ABOVE = "the id above"  # its cell is blank, which may also be a real gap
 BY_NAME = "name"  # a patient's id too, but one that only a folder's or a file's name gave
 
 
@@ -50,7 +51,10 @@ def find_patients(films: list[Clues]) -> Patients:
     for number, key in zip(numbers.tolist(), own_keys, strict=True):
         if key:
             key_of.setdefault(number, key)
-    keys = [key or key_of.get(number, "") for number, key in zip(numbers.tolist(), own_keys, strict=True)]
+    keys = [
+        "" if film.follows_row_above else key or key_of.get(number, "")
+        for film, number, key in zip(films, numbers.tolist(), own_keys, strict=True)
+    ]
 
     # Folders and studies that each hold one film have grouped nothing.
     sizes = np.bincount(numbers)[numbers]
@@ -78,6 +82,8 @@ def grouping_sentence(grouped_by: pd.Series) -> str:
         return f"There are no patient ids{which}, so the images in each folder are taken for one patient's."
     if set(counts) == {BY_NAME_START}:
         how = "images whose names start with the same number are kept together; if that parts some people's images"
+    elif set(counts) == {BY_ROW_ABOVE}:
+        how = "each stays with the id above its blank cell; if that parts some people's images"
     elif set(counts) == {BY_STUDY}:
         how = "such images are grouped by study; if some people have several studies"
     elif set(counts) == {BY_IMAGE}:
@@ -154,6 +160,8 @@ def _key(film: Clues) -> str:
 def _basis(film: Clues, key: str) -> str:
     if key:
         return BY_NAME if {one.origin for one in film.stated_ids()} == {Origin.NAME} else BY_PATIENT
+    if film.follows_row_above:
+        return BY_ROW_ABOVE
     if film.ids:
         return BY_FOLDER
     if film.name_start:

@@ -20,6 +20,7 @@ from hilum.data.finding_columns import (
     read_findings,
 )
 from hilum.data.grids import Grid, file_grids, frame_grid
+from hilum.data.ids_above import ID_ABOVE, ids_above, without_dittos
 from hilum.data.labels import NO_FINDING, findings_in, is_health, is_no_finding, is_unlabelled, label_key, with_bars
 from hilum.data.listing import IMAGE_SUFFIXES, SPLITS, some, split_names
 from hilum.data.options import Options
@@ -106,6 +107,8 @@ def sheet_of(name: str, grid: Grid, options: Options) -> Sheet:
     if is_predictions and "saw_model" not in options.off:
         for row in rows:
             row.cells.setdefault("saw_model", "yes")  # each label was written beside the model's answer
+    if "patient" in positions:
+        _read_ids_written_once(sheet)
     _read_labels(sheet, header, body, positions, options)
     if not sheet.roles & {"file", *KEYS}:
         raise HilumError(
@@ -142,6 +145,16 @@ def body_of(name: str, grid: Grid) -> tuple[list[str], list[int], list[list[str]
     if not body:
         raise HilumError(f"{name} has no rows; give a sheet with a header and a row for each image.")
     return header, lines, body
+
+
+def _read_ids_written_once(sheet: Sheet) -> None:
+    """A ditto mark states the id above. A blank only may mean it, so that is kept apart as a hint."""
+    ids = without_dittos([row["patient"] for row in sheet.rows])
+    films = [tuple(row[role] for role in ("file", "folder", *KEYS) if role != "patient") for row in sheet.rows]
+    for row, id, above in zip(sheet.rows, ids, ids_above(ids, films), strict=True):
+        row.cells["patient"] = id
+        if above:
+            row.cells[ID_ABOVE] = above
 
 
 def _holds_predictions(header: list[str]) -> bool:
