@@ -210,3 +210,20 @@ def test_an_id_that_is_written_once(tmp_path, columns, expected):
     dataset = from_sheet(tmp_path, **columns)
     assert groups(dataset) == expected
     assert dataset.patients_known == ("" not in next(iter(columns.values())))
+
+
+@pytest.mark.parametrize(
+    ("patients", "others"),
+    [
+        (["X700", "X701"], ["a/X700.png", "b/x700_2.png", "a/batch1/X700/9.png", "a/batch1/X700.png"]),
+        (["X700", "X701", "X702", "X703", "X704"], ["a/old/X700/9.png"]),
+        (["smith"], ["a/smith.png"]),
+        (["1", "2", "3"], []),
+    ],
+)
+def test_a_patients_films_outside_their_folder(tmp_path, patients, others):
+    files = [f"a/{patient}/{visit}/{visit}.png" for patient in patients for visit in (1, 2)]
+    table = from_folders(tmp_path, [*files, *others, "a/batch1/X999/0.png", "b/X998.png"]).table
+    group_of = {Path(file).relative_to(tmp_path).as_posix(): group for file, group in table[["file", "group"]].values}
+    assert len({group_of[name] for name in (*files[:2], *others)}) == 1
+    assert table["group"].nunique() == len(patients) + 2

@@ -10,13 +10,12 @@ from typing import NamedTuple
 
 from hilum.data.ids_above import ID_ABOVE
 from hilum.data.listing import Candidate, image_stem, tidy
-from hilum.data.patient_folders import DATE, FEW_FILMS, Filed, patient_folders
+from hilum.data.patient_folders import DATE, FEW_FILMS, PATIENTS_SHARING_A_COUNTER, Filed, patient_folders
 from hilum.data.patients import Identity, bare_id, comparable_id, is_placeholder, is_serial, patient_in_name
 from hilum.images import Header
 
 TINY_SET = 3  # this many films may well be all of one patient
 MINORITY_SEX = 0.2  # beyond this share, the other sex is no slip of the pen
-PATIENTS_SHARING_A_COUNTER = 3
 
 # Ways to take an id from the start of a file's name, such as `A17_2` or `A-17-2`.
 NAME_CONVENTIONS: tuple[Callable[[str], str], ...] = (
@@ -174,7 +173,11 @@ def _follow_name_convention(films: list[Clues]) -> None:
 
 
 def _add_patient_folders(films: list[Clues]) -> None:
-    filed = [Filed(film.label, film.folders, frozenset(bare_id(one.text) for one in film.ids)) for film in films]
+    filed = []
+    for film in films:
+        ids = frozenset(bare_id(one.text) for one in film.ids)
+        names = (film.stem, film.name_start, *(id_in(film.stem) for id_in in NAME_CONVENTIONS))
+        filed.append(Filed(film.label, film.folders, ids, names))
     for row, folder in patient_folders(filed):
         _add(films[row], PatientId(Origin.FOLDER, folder))
 

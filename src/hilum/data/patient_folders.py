@@ -4,13 +4,18 @@ import re
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import dropwhile
 from typing import NamedTuple
+
+from hilum.data.patients import comparable_id
 
 FEW_FILMS = 20  # as many as a typical patient can have
 VERY_FEW_FILMS = 5
 # Whatever they are called, folders hold patients if there are at least so many, of at most so many films.
 ENOUGH_FOLDERS = ((5, FEW_FILMS), (10, 100))
-NO_PATIENTS_NAME = re.compile(r"(batch|chunk|part|fold|ward|site|hospital)[-_ ]?(\d+|[a-z])|20[012]\d")
+BATCH_NAME = re.compile(r"(batch|chunk|part|fold|ward|site|hospital)[-_ ]?(\d+|[a-z])")
+NO_PATIENTS_NAME = re.compile(rf"{BATCH_NAME.pattern}|20[012]\d")
+PATIENTS_SHARING_A_COUNTER = 3  # a name or number that so many patients have only counts their visits
 DATE = re.compile(r"day|date|20[012]\d[-_.]?[01]\d")
 
 
@@ -20,9 +25,64 @@ class Filed(NamedTuple):
     label: str
     folders: tuple[str, ...]  # below its class, in lower case
     ids: frozenset[str]  # those that a sheet, its header or its name state
+    names: tuple[str, ...]  # its file's stem, and then the starts of that which may be an id
 
 
 def patient_folders(films: Sequence[Filed]) -> Iterator[tuple[int, str]]:
+    """Each film's index with the name of a patient's folder that it lies in, or is named after."""
+    films = _without_batches(films)
+    folder_of = dict(_by_level(films))
+    yield from folder_of.items()
+    patients = {comparable_id(name): name for name in (*_named_like_a_file(films), *folder_of.values())}
+    patients.pop("", None)
+    yield from _loose_films(films, folder_of, patients)
+    yield from _nested_folders(films, folder_of, patients)
+
+
+def _without_batches(films: Sequence[Filed]) -> Sequence[Filed]:
+    """Look through `batch1/` where it lies beside other folders, so that its patients are on a level with those."""
+    if all(BATCH_NAME.fullmatch(film.folders[0]) for film in films if film.folders):
+        return films
+    return [film._replace(folders=tuple(dropwhile(BATCH_NAME.fullmatch, film.folders))) for film in films]
+
+
+def _named_like_a_file(films: Sequence[Filed]) -> list[str]:
+    """The small folders such as `smith/` beside `smith.png`."""
+    files = {(*film.folders, film.names[0]) for film in films}
+    sizes = Counter(film.folders for film in films if film.folders in files)
+    return [folders[-1] for folders, size in sizes.items() if size <= FEW_FILMS]
+
+
+def _loose_films(
+    films: Sequence[Filed], folder_of: dict[int, str], patients: dict[str, str]
+) -> Iterator[tuple[int, str]]:
+    """The films in no patient's folder that bear the name of one, as `X700.png` does beside `X700/`."""
+    for row, film in enumerate(films if patients else ()):
+        if row in folder_of:
+            continue
+        names = [name for name in map(comparable_id, (*film.folders, *film.names)) if name in patients]
+        # A bare number may only count the files, so it must not join a film that has an id to somebody else.
+        if names and not (film.ids and names[0].isdigit()):
+            yield row, patients[names[0]]
+
+
+def _nested_folders(
+    films: Sequence[Filed], folder_of: dict[int, str], patients: dict[str, str]
+) -> Iterator[tuple[int, str]]:
+    """The films of `old/X700/` beside `X700/`, where `old/` was itself taken for a patient's folder."""
+    rows_in = defaultdict(list)
+    for row, outer in folder_of.items():
+        folders = films[row].folders
+        for inner in folders[folders.index(outer) + 1 :]:
+            # In `5/1/` the inner folder is a visit, and not the patient 1.
+            if comparable_id(inner) in patients and re.sub(r"\d", "", inner) != re.sub(r"\d", "", outer):
+                rows_in[comparable_id(inner)].append(row)
+    for name, rows in rows_in.items():
+        if len({folder_of[row] for row in rows}) < PATIENTS_SHARING_A_COUNTER:
+            yield from ((row, patients[name]) for row in rows)
+
+
+def _by_level(films: Sequence[Filed]) -> Iterator[tuple[int, str]]:
     """The index of each film that lies in a patient's folder, with the topmost such folder's name."""
     waiting, depth = list(range(len(films))), 0
     while waiting := [row for row in waiting if len(films[row].folders) > depth]:
