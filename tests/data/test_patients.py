@@ -227,3 +227,16 @@ def test_a_patients_films_outside_their_folder(tmp_path, patients, others):
     group_of = {Path(file).relative_to(tmp_path).as_posix(): group for file, group in table[["file", "group"]].values}
     assert len({group_of[name] for name in (*files[:2], *others)}) == 1
     assert table["group"].nunique() == len(patients) + 2
+
+
+def test_a_record_knows_patients_by_the_starts_of_names(tmp_path):
+    def known(trained_on, later):
+        trained = from_folders(tmp_path / trained_on[0], [f"a/{name}.png" for name in trained_on])
+        others = from_folders(tmp_path / later[0], {f"a/{name}.png": 50 + n for n, name in enumerate(later)})
+        same_patient = Fingerprints.of(trained, range(len(trained))).overlap(others)[1]
+        return {Path(file).stem for file in others.table["file"][same_patient]}
+
+    trained_on = [f"{start}_{n}" for start in ("A17", "A18", "A19", "case_12", "7") for n in (1, 2)]
+    same = ["A17_3", "A18", "case_12_day3", "7_3"]
+    assert known(trained_on, [*same, "A1_7", "case_13_day3", "7"]) == set(same)
+    assert known(["img1", "2"], ["2", "img1"]) == set()

@@ -197,9 +197,23 @@ def _drop_chance_name_starts(films: list[Clues]) -> None:
     shared = [having for having in holders.values() if len({film.stem for film in having}) > 1]
     is_convention = len(shared) >= FEWEST_SHARED_STARTS and statistics.median(map(len, shared)) <= FILMS_WITH_A_START
     linked = {film for having in shared if is_convention and len(having) <= FEW_FILMS for film in having}
+    for having in holders.values():
+        if len(having) <= (FEW_FILMS if is_convention else FILMS_WITH_A_START):
+            for film in having:
+                film.aliases += _name_aliases(film, is_convention)
     for film in films:
         if film not in linked:
             film.name_start = ""
+
+
+def _name_aliases(film: Clues, is_convention: bool) -> list[Identity]:
+    """How a later evaluation knows `A17_3` for the patient of `A17_1`, even if it has only that one film."""
+    # `17.png` and `img17.png` are at every hospital.
+    is_hint = not is_convention and comparable_id(film.stem) == film.name_start
+    if not film.name_start.isdigit():
+        return [Identity(film.name_start, film.site.casefold(), is_hint)]
+    # A bare number is kept apart from the ids in sheets, where nearly any small number occurs.
+    return [] if is_hint else [Identity(f"name {film.name_start}", film.site.casefold())]
 
 
 def _add_ids_above(films: list[Clues]) -> None:

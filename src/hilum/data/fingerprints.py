@@ -38,7 +38,8 @@ class Fingerprints:
         chosen = np.arange(len(dataset))[np.asarray(rows)] if np.size(rows) else np.empty(0, np.int64)
         salt = secrets.token_bytes(16)
         hashed = _hasher(salt)
-        identities = {spelling for row in chosen for one in dataset.aliases[row] for spelling in _spellings(one)}
+        aliases = {one for row in chosen for one in dataset.aliases[row] if not one.is_hint}
+        identities = {spelling for one in aliases for spelling in _spellings(one)}
         hashes = sorted((hashed(one.id), hashed(one.site)) for one in identities)
         return cls(dataset.signatures[chosen], np.array(hashes, np.uint64).reshape(-1, 2), salt)
 
@@ -65,7 +66,7 @@ class Fingerprints:
 
         # A film that was seen gives its patient away, whatever id the patient had then.
         groups = dataset.table["group"].to_numpy()
-        named = np.array([bool(aliases) for aliases in dataset.aliases], bool)
+        named = np.array([any(not one.is_hint for one in aliases) for aliases in dataset.aliases], bool)
         named |= (dataset.table["patient_key"] != "").to_numpy()
         return same_image, np.isin(groups, groups[by_id | (same_image & named)])
 

@@ -35,6 +35,7 @@ class Identity(NamedTuple):
 
     id: str
     site: str = ""
+    is_hint: bool = False  # a file's whole name, which is looked up in a run's record but too common to put in one
 
     @property
     def key(self) -> str:

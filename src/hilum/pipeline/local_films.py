@@ -21,6 +21,7 @@ SAME_PATIENT = "the model was trained on this patient, or on one with the same i
 UNKNOWN_CLASS = "not one of the model's classes"
 SYNTHETIC = "synthetic, so never scored"
 NOT_CHECKED = "The model came without its run's record, so these films may include some that it was trained on."
+IF_NUMBERED_ALIKE = "If the two hospitals merely number their patients or name their files alike, give --new-patients."
 FEWEST_TO_ADAPT = 5  # patients of each class
 
 
@@ -51,7 +52,8 @@ def for_adapting(model: Model, options: DataOptions, view_check: bool | None, ne
             f"The model was trained on {count(int(fitted.sum()), 'film')} of these, or on their patients. Its head was "
             "left as it is, and new patients will do somewhat worse than the figures here."
         )
-        return LocalFilms(_examined(model, dataset, view_check), False, [remark], fitted_on=True)
+        remarks = [remark, IF_NUMBERED_ALIKE] if (fitted & ~seen.same_image).any() else [remark]
+        return LocalFilms(_examined(model, dataset, view_check), False, remarks, fitted_on=True)
     dataset, remarks = _without(dataset, fitted, seen)
     return LocalFilms(_examined(model, dataset, view_check), seen.complete and not seen.held_back.any(), remarks)
 
@@ -161,7 +163,7 @@ def _without(dataset: Dataset, rows: np.ndarray, seen: training_record.Overlap) 
     if others := int((rows & ~seen.same_image).sum()):
         remarks.append(
             f"Left out because their patients or ids occur in the training data: {count(others, 'image')}. "
-            "If the two hospitals merely number their patients alike, give --new-patients."
+            f"{IF_NUMBERED_ALIKE}"
         )
     return dataset.without(rows, np.where(seen.same_image, SAME_IMAGE, SAME_PATIENT)), remarks
 
@@ -170,5 +172,7 @@ def _examined(model: Model, dataset: Dataset, view_check: bool | None) -> Cohort
     cohort = examine(dataset, model.task, model.lungs, _view_check(model, view_check))
     if not len(cohort):
         reasons = Counter(item.reason for item in cohort.dataset.skipped if item.kind != "ignored")
-        raise HilumError(f"No image is left to score (chiefly: {reasons.most_common(1)[0][0]}); give other data.")
+        chief = reasons.most_common(1)[0][0]
+        or_option = ", or --new-patients if these are other people" if chief == SAME_PATIENT else ""
+        raise HilumError(f"No image is left to score (chiefly: {chief}); give other data{or_option}.")
     return cohort
