@@ -62,6 +62,8 @@ def test_a_model_at_chance_is_said_to_have_failed(run, elsewhere, tmp_path):
     result = hilum.evaluate(run, random_labels, tmp_path / "out")
     assert result.metrics["held_up"]["verdict"] == "chance" and "no better than chance" in result.summary[1]
     assert "callout clear" not in result.report.read_text()
+    for text in (result.summary[0], result.report.read_text()):
+        assert "The model learnt from simulated images" in text and "These images are simulated" not in text
 
 
 def score(value, reach=0.04):

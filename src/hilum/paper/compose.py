@@ -9,7 +9,7 @@ from hilum.paper.exports import write_figure, write_table
 from hilum.paper.sources import Sources
 from hilum.paper.word import write_word
 from hilum.report.drawing import Plot
-from hilum.report.wording import NOTICE, SIMULATED
+from hilum.report.wording import NOTICE, SIMULATED, SIMULATED_MODEL
 from hilum.words import count
 
 WORD_FILE, CONTENTS = "manuscript.docx", "contents.json"
@@ -70,7 +70,9 @@ def _opening(draft: Draft, sources: Sources) -> None:
             f"each highlighted passage. {NOTICE}"
         )
     )
-    if any(one.simulated for one in sources.sets):
+    if sources.manifest.simulated and not all(one.simulated for one in sources.sets):
+        draft.paragraph(SIMULATED_MODEL)
+    elif any(one.simulated for one in sources.sets):
         draft.paragraph(SIMULATED)
 
     draft.heading("Abstract", 1)

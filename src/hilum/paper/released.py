@@ -28,7 +28,7 @@ def from_manifest(manifest: Manifest) -> ScoredSet:
     return ScoredSet(
         metrics={"classes": manifest.classes, "positive": positive, "findings": task.findings, **results["metrics"]},
         kind="adapt" if results.get("adapted") else "train",
-        simulated=manifest.simulated,
+        simulated=manifest.simulated and not results.get("adapted"),
         cross_validated=results.get("cross_validated", False),
         patients_known=results.get("patients_known"),
     )
@@ -39,7 +39,7 @@ def from_files(folder: Path, metrics: Saved, manifest: Manifest) -> ScoredSet:
     metrics = {"findings": False, **{key: value for key, value in metrics.items() if key not in NOT_TRUSTED}}
     one = replace(from_manifest(manifest), metrics=metrics)
     if "seen_in_training" in metrics:
-        one = ScoredSet(metrics=metrics, kind="evaluate", simulated=manifest.simulated)
+        one = ScoredSet(metrics=metrics, kind="evaluate")
     if manifest.findings or not (folder / "predictions.csv").is_file():
         return one
 

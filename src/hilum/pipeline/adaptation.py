@@ -93,7 +93,8 @@ def write(
             model.manifest, len(cohort), metrics["head_moved"], cohort.dataset.patients_known
         ),
         remarks=[*films.remarks, *methods.remarks_on_adaptation(metrics["head_moved"], films.fitted_on, kept)],
-        simulated=model.manifest.simulated or is_demo(cohort.dataset),
+        simulated=is_demo(cohort.dataset),
+        simulated_model=model.manifest.simulated,
         seconds=seconds(),
     )
     scoring.write_results(folder, cohort, result, report)

@@ -92,7 +92,8 @@ def write(
         remarks=films.remarks,
         private_remarks=remarks,
         asked_by=analyses.by,
-        simulated=manifest.simulated or is_demo(cohort.dataset),
+        simulated=is_demo(cohort.dataset),
+        simulated_model=manifest.simulated,
         model_id=manifest.identity(model.checksums),
         seconds=seconds(),
     )

@@ -120,7 +120,8 @@ class RunReport:
     private_remarks: Sequence[str] = ()  # the same, but they may quote a sheet, so share/ leaves them out
     notes: Sequence[str] = ()  # sentences on the data, for the page alone
     departures: Sequence[str] = ()  # sentences on how the run differs from its paper
-    simulated: bool = False
+    simulated: bool = False  # the films that were scored
+    simulated_model: bool = False  # the films that a saved model learnt from
     curves: LearningCurves | None = None
     mistakes: Sequence[Mistake] = ()  # worst first
     heat: Heat | None = None

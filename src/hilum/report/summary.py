@@ -8,7 +8,7 @@ from hilum.report import difference_wording, transfer_wording
 from hilum.report.audit_wording import audit_sentences
 from hilum.report.calibration_wording import sensitivity_shortfall
 from hilum.report.content import RunReport
-from hilum.report.wording import SIMULATED, estimate, listing, named, percent, stated
+from hilum.report.wording import SIMULATED, SIMULATED_MODEL, estimate, listing, named, percent, stated
 from hilum.words import count
 
 FEW_PATIENTS = 30
@@ -27,7 +27,11 @@ NETWORKS = {"encoder": "the chest encoder", "lungs": "the lung model", "view": "
 
 def summary(report: RunReport) -> list[str]:
     """The verdict, the scores, and then whatever should temper them."""
-    sentences = [SIMULATED] if report.simulated else []
+    sentences = []
+    if report.simulated:
+        sentences.append(SIMULATED)
+    elif report.simulated_model:
+        sentences.append(SIMULATED_MODEL)
     if "held_up" in report.metrics:
         sentences += transfer_wording.sentences(report.metrics)
     if opens_with_audit(report):

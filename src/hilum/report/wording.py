@@ -5,6 +5,9 @@ from typing import Any
 
 NOTICE = "For research use only. Hilum is not a medical device, and must not be used to diagnose or treat anyone."
 SIMULATED = "These images are simulated, not X-rays of people: the scores show how Hilum works, and nothing more."
+SIMULATED_MODEL = (
+    "The model learnt from simulated images, not X-rays of people: its scores show how Hilum works, and nothing more."
+)
 REGIONS = {"whole": "the whole film", "lungs": "the lung region", "no-lungs": "the film without its lungs"}
 
 
