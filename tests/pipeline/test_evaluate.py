@@ -107,3 +107,10 @@ def test_a_class_under_another_name_is_asked_about_with_the_right_pairs(run, els
     ):
         with pytest.raises(hilum.HilumError, match=hint):
             hilum.evaluate(run, few.replace({"label": names}), tmp_path / "out")
+
+
+def test_adapting_at_chance_is_said_to_have_failed(run, elsewhere, tmp_path):
+    random_labels = elsewhere[:12].assign(label=["clear", "opacity", "opacity", "clear"] * 3)
+    result = hilum.adapt(run, random_labels, tmp_path / "out")
+    assert result.summary[0].startswith("The model learnt from simulated images")
+    assert "no better than chance" in result.summary[1] and "no better than chance" in result.report.read_text()

@@ -14,6 +14,7 @@ from hilum.errors import HilumError
 from hilum.evaluation.decision import HIGH_COVERAGE, USUAL_COVERAGE, Decision
 from hilum.evaluation.out_of_distribution import OutOfDistributionDetector
 from hilum.evaluation.task import UNKNOWN, Task
+from hilum.evaluation.transfer import held_up
 from hilum.model import Model
 from hilum.model.decide import Calibration
 from hilum.model.folder import write_model
@@ -75,6 +76,9 @@ def write(
     left_out = scoring.left_out_of(cohort, None, result)
     metrics = scoring.measure(cohort, result, left_out, scoring.networks_of(cohort, model.network, preprocessing))
     metrics["head_moved"] = adapted.correction is not None
+    # Of evaluate's verdicts, only this one needs no figures from home to compare with.
+    if (outcome := held_up(metrics, results={}))["verdict"] == "chance":
+        metrics["held_up"] = outcome
     kept = [name for name, enough in zip(goal.task.names, adapter.has_enough, strict=False) if not enough]
     report = scoring.report_of(
         cohort,
