@@ -112,7 +112,7 @@ class RunReport:
     by_site: bool = False  # the folds were the sites
     patients_known: bool = True
     known_to_be_new: bool = True  # it was checked that the model had not learnt from the films that were scored
-    grouping: str = ""  # how films were taken for one patient's, where no id said so
+    grouping: str = ""  # how films were taken for one patient's, where no id said so; only counts, as share/ has it
     flow: Sequence[tuple[str, int]] = ()  # from read to scored; a negative count shows as images left out
     skipped: Sequence["Skipped"] = ()
     methods: str = ""  # a paragraph

@@ -33,7 +33,7 @@ def write_share(folder: Path, report: RunReport, model_name: str) -> None:
     found, *_, usable = report.flow
     flow = [found, ("Left out", usable[1] - found[1]), usable] if found[1] > usable[1] else [usable]
     bare = replace(report, about={"Model": model_name}, metrics=metrics, flow=flow, skipped=(), mistakes=(), notes=())
-    bare = replace(bare, grouping="", private_remarks=())
+    bare = replace(bare, private_remarks=())
     write_totals(folder, bare)
     write_report(folder, bare, shareable=True)
 
