@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 
 from hilum.evaluation import audit as auditing
-from hilum.evaluation.task import Task
+from hilum.evaluation.task import UNKNOWN, Task
 from hilum.stack import Stack
 
 
@@ -92,3 +92,12 @@ def test_a_large_set_is_sampled_with_its_rare_class_whole(monkeypatch):
     mark(films, table["label"] == "a")
     result = audit(table, films)
     assert (result["images"], result["verdict"]) == (50, "shortcut")
+
+
+def test_a_finding_without_labels_is_not_said_to_have_too_few_patients():
+    table, films = made_up(6)
+    pixels = Stack((256, 256))
+    pixels.extend(films)
+    targets = np.array([[n % 2, UNKNOWN] for n in range(6)])
+    audited = auditing.Audited(Task(("Mass", "Edema"), findings=True), targets, table, pixels, pixels)
+    assert auditing.audit(audited)["too_few"] == ["Mass"]

@@ -50,7 +50,9 @@ def audit(films: Audited, *, seed: int = 0) -> dict[str, Any]:
     results = dict(_probe_results(sample, probed, random, seed))
     sites = _label_against_site(films)
     one_class = [name for name, site in sites.items() if site["one_class"]]
-    too_few = [name for index, name in enumerate(films.task.names) if index not in probed]
+    # A finding that the data never labels is not scored, so no shortcut can flatter it.
+    labelled = (films.task.indicators(films.targets) != UNKNOWN).any(0)
+    too_few = [name for index, name in enumerate(films.task.names) if labelled[index] and index not in probed]
     if one_class or any(probe["low"] > LIMIT for probe in results.values()):
         verdict = "shortcut"
     elif results and not too_few and all(probe["high"] < LIMIT for probe in results.values()):
