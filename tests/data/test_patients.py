@@ -207,9 +207,13 @@ def test_however_patients_are_written_down_none_crosses_a_split(tmp_path_factory
     ids=["dittos", "blanks", "vague title", "gaps among repeats", "placed elsewhere", "long gap"],
 )
 def test_an_id_that_is_written_once(tmp_path, columns, expected):
-    dataset = from_sheet(tmp_path, **columns)
-    assert groups(dataset) == expected
-    assert dataset.patients_known == ("" not in next(iter(columns.values())))
+    assert groups(from_sheet(tmp_path, **columns)) == expected
+
+
+def test_a_blank_that_joins_the_id_above_is_still_called_unknown(tmp_path):
+    dataset = from_sheet(tmp_path, patient=[id for n in range(8) for id in (f"X{n}", "")], label=list("aabb" * 4))
+    assert not dataset.patients_known and "for 8 of 16 images, so each stays with the id above" in dataset.grouping
+    assert "by patient where known, else by the id above" in description(dataset)
 
 
 @pytest.mark.parametrize(
@@ -217,7 +221,7 @@ def test_an_id_that_is_written_once(tmp_path, columns, expected):
     [
         (["X700", "X701"], ["a/X700.png", "b/x700_2.png", "a/batch1/X700/9.png", "a/batch1/X700.png"]),
         (["X700", "X701", "X702", "X703", "X704"], ["a/old/X700/9.png"]),
-        (["smith"], ["a/smith.png"]),
+        (["parth"], ["a/parth.png"]),
         (["1", "2", "3"], []),
     ],
 )

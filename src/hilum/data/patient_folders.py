@@ -13,8 +13,9 @@ FEW_FILMS = 20  # as many as a typical patient can have
 VERY_FEW_FILMS = 5
 # Whatever they are called, folders hold patients if there are at least so many, of at most so many films.
 ENOUGH_FOLDERS = ((5, FEW_FILMS), (10, 100))
-BATCH_NAME = re.compile(r"(batch|chunk|part|fold|ward|site|hospital)[-_ ]?(\d+|[a-z])")
-NO_PATIENTS_NAME = re.compile(rf"{BATCH_NAME.pattern}|20[012]\d")
+BATCH_WORD = "(batch|chunk|part|fold|ward|site|hospital)"
+BATCH_NAME = re.compile(rf"{BATCH_WORD}([-_ ]?\d+|[-_ ][a-z])")
+NO_PATIENTS_NAME = re.compile(rf"{BATCH_NAME.pattern}|{BATCH_WORD}[a-z]|20[012]\d")
 PATIENTS_SHARING_A_COUNTER = 3  # a name or number that so many patients have only counts their visits
 DATE = re.compile(r"day|date|20[012]\d[-_.]?[01]\d")
 
@@ -41,7 +42,9 @@ def patient_folders(films: Sequence[Filed]) -> Iterator[tuple[int, str]]:
 
 def _without_batches(films: Sequence[Filed]) -> Sequence[Filed]:
     """Look through `batch1/` where it lies beside other folders, so that its patients are on a level with those."""
-    if all(BATCH_NAME.fullmatch(film.folders[0]) for film in films if film.folders):
+    names = {film.folders[0] for film in films if film.folders}
+    batches = set(filter(BATCH_NAME.fullmatch, names))
+    if batches == names or len(batches) >= ENOUGH_FOLDERS[-1][0]:  # so many may be patients, such as `part12`
         return films
     return [film._replace(folders=tuple(dropwhile(BATCH_NAME.fullmatch, film.folders))) for film in films]
 

@@ -8,7 +8,7 @@ from itertools import islice
 import numpy as np
 
 from hilum.data.dataset import Dataset
-from hilum.data.grouping import BY_FOLDER, BY_IMAGE, BY_NAME_START, BY_PATIENT, BY_STUDY
+from hilum.data.grouping import BY_FOLDER, BY_IMAGE, BY_NAME_START, BY_PATIENT, BY_ROW_ABOVE, BY_STUDY
 from hilum.data.listing import some
 from hilum.data.splitter import FEWEST_TO_FIT, Fold, Shares, Splitter
 from hilum.errors import HilumError
@@ -159,7 +159,8 @@ def _why_no_site(dataset: Dataset) -> str:
 def _rule(dataset: Dataset) -> str:
     """How the images were kept together, in words."""
     used = set(dataset.grouped_by)
-    units = [unit for unit in (BY_PATIENT, BY_FOLDER, BY_NAME_START, BY_STUDY, BY_IMAGE) if unit in used] or [BY_IMAGE]
+    in_order = (BY_PATIENT, BY_ROW_ABOVE, BY_FOLDER, BY_NAME_START, BY_STUDY, BY_IMAGE)
+    units = [unit for unit in in_order if unit in used] or [BY_IMAGE]
     rule = f"by {units[0]}"
     if len(units) > 1:
         rule += f" where known, else by {' or '.join(units[1:])}"
