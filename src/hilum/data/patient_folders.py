@@ -32,9 +32,9 @@ class Filed(NamedTuple):
 def patient_folders(films: Sequence[Filed]) -> Iterator[tuple[int, str]]:
     """Each film's index with the name of a patient's folder that it lies in, or is named after."""
     films = _without_batches(films)
-    folder_of = dict(_by_level(films))
+    folder_of = dict(_by_level(films)) | dict(_named_like_a_file(films))
     yield from folder_of.items()
-    patients = {comparable_id(name): name for name in (*_named_like_a_file(films), *folder_of.values())}
+    patients = {comparable_id(name): name for name in folder_of.values()}
     patients.pop("", None)
     yield from _loose_films(films, folder_of, patients)
     yield from _nested_folders(films, folder_of, patients)
@@ -49,11 +49,16 @@ def _without_batches(films: Sequence[Filed]) -> Sequence[Filed]:
     return [film._replace(folders=tuple(dropwhile(BATCH_NAME.fullmatch, film.folders))) for film in films]
 
 
-def _named_like_a_file(films: Sequence[Filed]) -> list[str]:
-    """The small folders such as `smith/` beside `smith.png`."""
-    files = {(*film.folders, film.names[0]) for film in films}
-    sizes = Counter(film.folders for film in films if film.folders in files)
-    return [folders[-1] for folders, size in sizes.items() if size <= FEW_FILMS]
+def _named_like_a_file(films: Sequence[Filed]) -> Iterator[tuple[int, str]]:
+    """The films of a small folder such as `smith/` beside `smith.png`."""
+    stems = {film.names[0] for film in films if not film.folders}
+    rows_in = defaultdict(list)
+    for row, film in enumerate(films):
+        if film.folders and film.folders[0] in stems:
+            rows_in[film.folders[0]].append(row)
+    for name, rows in rows_in.items():
+        if len(rows) <= FEW_FILMS:
+            yield from ((row, name) for row in rows)
 
 
 def _loose_films(
