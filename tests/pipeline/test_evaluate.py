@@ -42,7 +42,6 @@ def test_unreadable_films_count_against_the_sensitivity_and_share_holds_totals_o
     for row in table.index[table["label"] == "opacity"][:5]:
         table.loc[row, "file"] = str(tmp_path / f"Secret-cut-{row}.png")
         (tmp_path / f"Secret-cut-{row}.png").write_bytes(b"\x89PNG\r\n\x1a\n cut short")
-    table.loc[1, "patient"] = ""
     table.loc[0, "label"] = "opacity"  # so that the report has a mistake to picture
     result = hilum.evaluate(run, table, tmp_path / "out")
     metrics = result.metrics
@@ -55,7 +54,8 @@ def test_unreadable_films_count_against_the_sensitivity_and_share_holds_totals_o
     assert {file.suffix for file in shared} == {".html", ".json", ".svg"}
     for private in ("Secret", "P000", "data:image", str(run), tmp_path.name):
         assert [file.name for file in shared if private in file.read_text()] == []
-    assert "Patients are unknown for" in (result.folder / "share" / "report.html").read_text()
+    # These ids only repeat the files' names.
+    assert "Patients are unknown" in (result.folder / "share" / "report.html").read_text()
     assert json.loads((result.folder / "share" / "metrics.json").read_text())["auc"] == metrics["auc"]
 
 

@@ -19,6 +19,7 @@ from hilum.report import methods
 from hilum.report.content import RunReport
 from hilum.report.summary import summary
 from hilum.training.examples import NO_ROWS
+from hilum.training.trainer import Fitted
 
 
 def write(run: TrainedRun, folder: Path, data_name: str, seconds: float) -> list[str]:
@@ -96,7 +97,14 @@ def _facts_for_methods(run: TrainedRun) -> methods.TrainingFacts:
         samples=model.balance.samples,
         samples_in_folds=experiment.result.samples,
         quantising=model.exported.note,
+        takes_any_size=not run.plan.frozen and _takes_any_size(model.classifier.fitted),
     )
+
+
+def _takes_any_size(fitted: Fitted) -> bool:
+    from hilum.training.torch_classifier import TorchClassifier  # only a fine-tuned run has loaded torch
+
+    return isinstance(fitted, TorchClassifier) and fitted.net.any_size
 
 
 def _uses(run: TrainedRun) -> list[tuple[str, int]]:

@@ -60,6 +60,7 @@ class TrainingFacts:
     samples: int
     samples_in_folds: Sequence[int]
     quantising: str  # a sentence, or nothing
+    takes_any_size: bool = False  # a network that does not is never shown `fit.sizes`
 
 
 def what_was_read(counts: Mapping[str, int], left_out: int) -> str:
@@ -282,7 +283,7 @@ def _fitting(plan: Recipe, facts: TrainingFacts) -> list[str]:
             head = "a ridge regression with a Gaussian kernel was"
         sentences = [f"The backbone ({network}) was kept fixed, and {head} fitted on its features."]
     else:
-        sentences = _whole_network(plan, facts.history, network)
+        sentences = _whole_network(plan, facts, network)
     if facts.unread:
         drawn = "at random" if plan.balance == "none" else "at random from each class in turn"
         sentences.append(
@@ -295,16 +296,24 @@ def _fitting(plan: Recipe, facts: TrainingFacts) -> list[str]:
     return sentences
 
 
-def _whole_network(plan: Recipe, history: History, network: str) -> list[str]:
+def _whole_network(plan: Recipe, facts: TrainingFacts, network: str) -> list[str]:
+    history = facts.history
     fit, verb = plan.fit, "fine-tuned" if is_pretrained(plan.backbone, plan.weights) else "trained"
     sentences = [
         f"The network ({network}) was {verb} for {count(sum(history.steps), 'step')} of {fit.batch} images "
         f"with {fit.optimizer} at a learning rate of {fit.rate:g} (decay: {fit.decay})."
     ]
+    smaller = [str(size) for size in fit.sizes if size < plan.image.size]
+    if smaller and facts.takes_any_size:
+        sizes = listing([*smaller, str(plan.image.size)], len(smaller) + 1)
+        sentences.append(f"The schedule was divided evenly between pictures of {sizes} px, in that order.")
     if fit.frozen_stages:
         sentences.append(f"Its earliest layers ({count(fit.frozen_stages, 'stage')}) were kept fixed.")
     if history.stopped_early:
         sentences.append("Training stopped early, when the validation loss no longer fell.")
+    # The loop checks the weights that it starts from only when it is to keep the best.
+    if history.points and history.points[0]["images"] == 0:
+        sentences.append("The weights with the lowest validation loss were kept.")
     return sentences
 
 
