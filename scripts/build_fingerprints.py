@@ -15,6 +15,7 @@ from hilum.anatomy import encoder, lungs, view
 from hilum.data import copies, pretraining
 from hilum.images import read_many
 from hilum.model.manifest import checksum
+from hilum.synthesis import trainer
 
 
 def record(network, files):
@@ -31,3 +32,4 @@ if __name__ == "__main__":
     record(encoder.SHIPPED, [data / file for file in corpus["file"][~corpus["held_out"]]])
     record(lungs.SHIPPED, lung_films(data).query("not held_out")["path"].tolist())
     record(view.SHIPPED, view_films(data).query("not held_out")["path"].tolist())
+    record(trainer.SHIPPED, sorted(data.glob("lungs/images/*")))

@@ -21,6 +21,7 @@ from hilum.synthesis.simulate import GENERATOR
 from hilum.synthesis.trainer import SHIPPED, GanJob, load_start
 from hilum.training import loop
 from hilum.training.export import halved, to_onnx
+from hilum.training.session import Session
 
 
 def train(data: Path, steps: int) -> None:
@@ -28,7 +29,7 @@ def train(data: Path, steps: int) -> None:
     films = Stack((spec.size, spec.size))
     films.extend(np.stack([read_film(path, spec.size).pixels for path in sorted(data.glob("lungs/images/*"))]))
 
-    session = loop.Session()
+    session = Session()
     job = GanJob(films, np.zeros(len(films), np.int64), 1, spec, session)
     loop.run("generator", job, np.arange(len(films)), spec, session, Deadline())
     # The averaged generator and the discriminator are kept, in 16 bits.

@@ -1,7 +1,8 @@
 """The path of a large set, with its limits lowered to the size of the simulated one."""
 
+import numpy as np
 import pytest
-from support import QUICK, rows
+from support import QUICK, rows, table_of
 
 import hilum
 from hilum import recipes
@@ -74,3 +75,16 @@ def test_a_torch_model_is_scored_after_it_is_quantised(films, tmp_path, monkeypa
     model, reported = hilum.load(result), rows(result.folder / "predictions.csv")
     predicted = [each.probabilities["clear"] for each in model.predict([row["file"] for row in reported])]
     assert model.manifest.int8 and predicted == pytest.approx([float(row["p_clear"]) for row in reported], abs=1e-4)
+
+
+def test_a_shortcut_holds_the_head_back(films, tmp_path, monkeypatch):
+    for module in ("pipeline.experiment", "training.encoder_trainer"):
+        monkeypatch.setattr(f"hilum.{module}.MOST_FILMS_WITH_SHORTCUT", 10)
+    table = table_of(films)
+    clean = hilum.train(table, tmp_path / "clean", folds=1)
+    confounded = hilum.train(
+        table.assign(view=table["label"].map({"clear": "PA", "opacity": "AP"})), tmp_path / "confounded", folds=1
+    )
+    free, held_back = (np.linalg.norm(hilum.load(each).network.head.weights) for each in (clean, confounded))
+    assert held_back < free / 2
+    assert ["penalty was raised" in each.report.read_text() for each in (clean, confounded)] == [False, True]

@@ -61,6 +61,10 @@ def test_a_default_runs_recipe_repeats_without_torch(run):
     assert not _what_needs_torch(recipes.request(run / "recipe.toml"))
 
 
+def test_no_stage_is_frozen_at_random_weights():
+    assert [plan(mode="finetune", backbone=name).fit.frozen_stages for name in ("small-cnn", "resnet18")] == [0, 1]
+
+
 def test_a_backbone_is_given_pictures_of_its_own_size():
     made = plan(backbone="microsoft/rad-dino")
     assert (made.image.size, made.image.read_size) == (518, 518)

@@ -24,6 +24,7 @@ def described(run, changes, **facts):
         sites_held_out=False,
         balancing="",
         sites_weighted=False,
+        counted_as=0,
         cross_fitted=False,
         history=History(steps=[10]),
         gan_histories=[],

@@ -44,7 +44,7 @@ class TrainingPart:
     stage: str  # names the fold's checkpoints
     rows: np.ndarray
     val: np.ndarray
-    shortcut: bool  # whether these films' labels can be guessed without the lungs
+    shortcut: bool  # whether these films' labels were found to be guessable without the lungs
     whole_films: Stack  # by row, before any preprocessing, for a GAN to learn from
     plan: Plan
     trainer: Trainer

@@ -5,7 +5,6 @@ from hilum.paper.results import worst_resaving
 from hilum.paper.scored_set import Saved, ScoredSet
 from hilum.paper.sources import Sources
 from hilum.report import difference_wording
-from hilum.report.methods import SHIPPED_GAN
 from hilum.report.summary import NETWORKS, instability
 from hilum.report.wording import listing, stated
 from hilum.words import count
@@ -40,14 +39,7 @@ def _design(sources: Sources) -> list[str]:
             f"The scores on the {sources.home.name} are an estimate for the procedure, since the saved model was "
             "made from all of its images."
         )
-    return [*sentences, *_shipped_generator(sources)]
-
-
-def _shipped_generator(sources: Sources) -> list[str]:
-    """Its films have no fingerprints, so they are not among those that a run counts as seen."""
-    if SHIPPED_GAN not in sources.home.methods:
-        return []
-    return ["It was not checked whether the generator that the GAN started from had learnt from the images scored."]
+    return sentences
 
 
 def _transfer(one: ScoredSet) -> list[str]:

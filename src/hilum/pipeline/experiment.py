@@ -20,7 +20,7 @@ from hilum.planning.plan import Plan, preprocessing_of
 from hilum.planning.planner import LARGE_SET
 from hilum.training.feature_cache import STAGE as FEATURES
 from hilum.training.session import Session
-from hilum.training.trainer import Trainer, trainer_for
+from hilum.training.trainer import MOST_FILMS_WITH_SHORTCUT, Trainer, trainer_for
 
 FEWEST_CHECKED, MOST_CHECKED = 48, 160  # test films that get heat maps and are re-saved, in all folds together
 CHECKED_WITH_TORCH = 16  # a PyTorch backbone is many times slower than the encoder
@@ -153,8 +153,8 @@ class _FoldRunner:
         return rows[~np.isin(rows, self.unread)]
 
     def _has_shortcut(self, rows: np.ndarray) -> bool:
-        """Only the encoder's head acts on this. It is asked of the fold's own training films, like any choice."""
-        if not self.plan.uses_encoder:
+        """It is asked of the fold's own training films, like any choice, and only where the head would act on it."""
+        if not self.plan.uses_encoder or len(rows) <= MOST_FILMS_WITH_SHORTCUT:
             return False
         return has_shortcut(self.cohort.for_audit(rows), most_images=MOST_AUDITED, seed=self.plan.seed)
 

@@ -41,7 +41,7 @@ class FoldModel:
     classifier: FitWithPriors
     exported: Exported | None  # for the model that is saved
     cross_fitted: bool
-    shortcut: bool  # whether its training films held one
+    shortcut: bool  # whether the penalty was raised for one in its training films
     sites_weighted: bool
     out_of_fold: tuple[np.ndarray, np.ndarray]  # rows outside the test, and logits from a fit without their patients
     curve: list[dict[str, Any]] = field(default_factory=list)

@@ -19,6 +19,7 @@ from hilum.report import methods
 from hilum.report.content import RunReport
 from hilum.report.summary import summary
 from hilum.training.examples import NO_ROWS
+from hilum.training.trainer import MOST_FILMS_WITH_SHORTCUT
 
 
 def write(run: TrainedRun, folder: Path, data_name: str, seconds: float) -> list[str]:
@@ -29,6 +30,10 @@ def write(run: TrainedRun, folder: Path, data_name: str, seconds: float) -> list
 
     left_out = scoring.left_out_of(cohort, splits, experiment.result)
     networks = scoring.networks_of(cohort, model.exported.network, preprocessing_of(plan))
+    if model.balance.gan_histories and plan.gan.kind == "projected" and plan.gan.start == "shipped":
+        from hilum.synthesis.trainer import SHIPPED
+
+        networks["generator"] = SHIPPED
     metrics = scoring.measure(cohort, experiment.result, left_out, networks, plan.seed, experiment.sites)
     facts = _facts_for_methods(run)
     remarks = [*run.remarks, *methods.remarks(plan, facts)]
@@ -90,6 +95,7 @@ def _facts_for_methods(run: TrainedRun) -> methods.TrainingFacts:
         sites_held_out=bool(experiment.sites),
         balancing=BALANCERS[run.plan.balance].methods,
         sites_weighted=model.sites_weighted,
+        counted_as=MOST_FILMS_WITH_SHORTCUT if model.shortcut else 0,
         cross_fitted=model.cross_fitted,
         history=model.classifier.fitted.history,
         gan_histories=model.balance.gan_histories,

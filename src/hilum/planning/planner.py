@@ -40,6 +40,8 @@ def make_plan(request: Request, workload: Workload, session: Session) -> Plan:
     if open_keys(recipe):
         recipe = recipe.changed(_open_choices(request))
         recipe = _with_defaults(recipe, request, _network_defaults(recipe, request, workload, session))
+        if not (is_pretrained(recipe.backbone, recipe.weights) or "fit.frozen_stages" in request.given):
+            recipe = recipe.changed({"fit.frozen_stages": 0})  # no stage should stay at its random start
     if recipe.backbone == ENCODER:
         recipe = recipe.changed({"image.size": BACKBONES[ENCODER].size})
     recipe = _with_defaults(recipe, request, _gan_defaults(recipe, request, workload, session))

@@ -54,6 +54,7 @@ class TrainingFacts:
     # The rest are of the saved model.
     balancing: str  # a sentence
     sites_weighted: bool
+    counted_as: int  # the films that a shortcut held the head to, or 0
     cross_fitted: bool
     history: History
     gan_histories: Sequence[History]
@@ -281,6 +282,11 @@ def _fitting(plan: Recipe, facts: TrainingFacts) -> list[str]:
         if plan.head == "kernel":
             head = "a ridge regression with a Gaussian kernel was"
         sentences = [f"The backbone ({network}) was kept fixed, and {head} fitted on its features."]
+        if facts.counted_as:
+            sentences.append(
+                "The training images held a shortcut, so the penalty was raised until they counted as "
+                f"{facts.counted_as} images."
+            )
     else:
         sentences = _whole_network(plan, facts.history, network)
     if facts.unread:

@@ -22,7 +22,12 @@ RESAVINGS = {
     "gamma": "another gamma",
     "margins": "added margins",
 }
-NETWORKS = {"encoder": "the chest encoder", "lungs": "the lung model", "view": "the view check"}
+NETWORKS = {
+    "encoder": "the chest encoder",
+    "lungs": "the lung model",
+    "view": "the view check",
+    "generator": "the generator that the GAN started from",
+}
 
 
 def summary(report: RunReport) -> list[str]:

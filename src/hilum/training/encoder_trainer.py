@@ -14,10 +14,11 @@ from hilum.training.feature_cache import FeatureCache
 from hilum.training.history import History
 from hilum.training.linear_head import fit_linear_head
 from hilum.training.session import Session
-from hilum.training.trainer import Exported, TrainingSet, measured_speed
+from hilum.training.trainer import MOST_FILMS_WITH_SHORTCUT, Exported, TrainingSet, measured_speed
 
 BATCH = 8
-FINDINGS_SPREAD, GENERAL_SPREAD = 0.3, 0.15
+# Deviations of the priors on the head's weights. Each finding has a variance of 1, and the general features share 1.
+FINDINGS_SPREAD, GENERAL_SPREAD = 0.15, 1.25
 
 
 class EncoderTrainer:
@@ -35,13 +36,15 @@ class EncoderTrainer:
         examples, views = self.examples, self.cache.views
         # Repeats, copies and further views bring no new evidence, so together they count as the films do.
         films = len(np.unique(examples.real(training.rows)))
+        if training.shortcut:
+            films = min(films, MOST_FILMS_WITH_SHORTCUT)
         weights = np.tile(training.weights, (views, 1)) * films / (views * len(training.rows))
         targets = np.tile(examples.targets[training.rows], (views, 1))
-        spreads = self._spreads(training.shortcut) / np.sqrt(self.recipe.fit.penalty)
+        spreads = self._spreads() / np.sqrt(self.recipe.fit.penalty)
         head = fit_linear_head(examples.task, self.cache.take_every_view(training.rows), targets, weights, spreads)
         return EncoderClassifier(EncoderNetwork(self.encoder, head), self.cache)
 
-    def _spreads(self, shortcut: bool) -> np.ndarray:
+    def _spreads(self) -> np.ndarray:
         is_finding = np.arange(self.encoder.width) < len(self.encoder.findings)
         return np.where(is_finding, FINDINGS_SPREAD, GENERAL_SPREAD)
 

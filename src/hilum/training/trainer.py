@@ -23,6 +23,9 @@ from hilum.training.feature_cache import FeatureCache
 from hilum.training.history import History
 from hilum.training.session import Session
 
+# Past this, further films chiefly teach a head the shortcut. It was chosen on the tasks of benchmarks/hospitals.py.
+MOST_FILMS_WITH_SHORTCUT = 600
+
 
 @dataclass(frozen=True, eq=False)
 class TrainingSet:
@@ -31,7 +34,7 @@ class TrainingSet:
     rows: np.ndarray  # of the examples; a row may repeat
     weights: np.ndarray  # (rows, questions)
     val: np.ndarray  # rows that are only watched, for the learning curves and for stopping
-    shortcut: bool  # whether these films' labels can be guessed without the lungs
+    shortcut: bool  # whether these films' labels were found to be guessable without the lungs
 
 
 class Scorer(Protocol):
