@@ -55,7 +55,7 @@ def test_the_numbers_are_those_of_the_runs(written, run, evaluation):
     assert cohorts["Age in years, median (quartiles)"]["Separate test set"] == "49.5 (39.8 to 59.2)"
     assert cohorts["Female"] == dict(zip(cohorts["Female"], ["Female", "", "", "20 (50.0 %)"], strict=True))
     assert "Of 41 images listed for the separate test set, 1 was left out" in text
-    assert "are simulated" in text and "some or all images had no patient identifier" in text
+    assert "learnt from simulated" in text and "some or all images had no patient identifier" in text
     assert "compared with 2 readers" in text and "leaves out 12 images that Model 3" in text
 
 

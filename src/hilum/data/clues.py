@@ -176,10 +176,14 @@ def _add_patient_folders(films: list[Clues]) -> None:
     filed = []
     for film in films:
         ids = frozenset(bare_id(one.text) for one in film.ids)
-        names = (film.stem, film.name_start, *(id_in(film.stem) for id_in in NAME_CONVENTIONS))
-        filed.append(Filed(film.label, film.folders, ids, names))
+        filed.append(Filed(film.label, film.folders, ids, possible_ids(film.stem)))
     for row, folder in patient_folders(filed):
         _add(films[row], PatientId(Origin.FOLDER, folder))
+
+
+def possible_ids(stem: str) -> tuple[str, ...]:
+    """A file's stem, and then the starts of it that may name its patient."""
+    return (stem, _name_start(stem), *(id_in(stem) for id_in in NAME_CONVENTIONS))
 
 
 def _name_start(stem: str) -> str:
@@ -225,7 +229,7 @@ def _add_ids_above(films: list[Clues]) -> None:
     def links(film: Clues) -> list[Hashable]:
         return [*(bare_id(one.text) for one in film.ids), *film.visits, *filter(None, [film.name_start])]
 
-    places = defaultdict(set)
+    places: dict[Hashable, set[str]] = defaultdict(set)
     for film in films:
         in_sheet = [one.text for one in film.ids if one.origin is Origin.SHEET]
         for link in links(film):

@@ -4,10 +4,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from hilum.data.classes import labels_named
+from hilum.data.clues import possible_ids
 from hilum.data.columns import check_roles
+from hilum.data.ids_above import ID_ABOVE
 from hilum.data.labels import findings_in, is_no_finding, label_key
 from hilum.data.layout import PLAIN
-from hilum.data.listing import Candidate, Listing, may_be_image, tidy
+from hilum.data.listing import Candidate, Listing, image_stem, may_be_image, tidy
 from hilum.data.merging import merge_rows
 from hilum.data.non_films import non_films
 from hilum.data.options import Options
@@ -127,9 +129,13 @@ def _is_own_table(entry: Entry) -> bool:
 
 def _patients(rows: list[Candidate]) -> list[str]:
     """A few reviewed films may not show that each folder is a patient. All of them do, so it is noted now."""
-    filed = [Filed(row.label, tuple(tidy(name).casefold() for name in row.folders), frozenset()) for row in rows]
-    folders = dict(patient_folders(filed))
+    folders = dict(patient_folders([_filed(row) for row in rows]))
     return [
-        row.facts.get("patient") or patient_in_name(row.entry.parts) or folders.get(number, "")
-        for number, row in enumerate(rows)
+        row.facts.get("patient") or patient_in_name(row.entry.parts) or folders.get(n) or row.facts.get(ID_ABOVE, "")
+        for n, row in enumerate(rows)
     ]
+
+
+def _filed(row: Candidate) -> Filed:
+    folders = tuple(tidy(name).casefold() for name in row.folders)
+    return Filed(row.label, folders, frozenset(), possible_ids(image_stem(row.entry.parts[-1]).casefold()))
