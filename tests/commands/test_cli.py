@@ -138,7 +138,10 @@ def test_a_new_file_in_commands_is_a_new_command(tmp_path, monkeypatch, call):
 def test_without_torch_the_defaults_run_and_the_rest_give_the_command_to_install_it(films, tmp_path):
     script = """
 import socket, sys
-sys.modules.update(dict.fromkeys(["torch", "torchvision", "timm", "accelerate", "onnx", "xgboost", "huggingface_hub"]))
+from importlib.machinery import PathFinder
+find = PathFinder.find_spec
+absent = {"torch", "torchvision", "timm", "accelerate", "onnx", "xgboost", "huggingface_hub"}
+PathFinder.find_spec = lambda name, *rest: None if name in absent else find(name, *rest)
 socket.getaddrinfo = socket.socket.connect = None
 import hilum
 import hilum.commands

@@ -15,7 +15,7 @@ from safetensors.torch import save_file
 from torch import nn
 
 from hilum import HilumError
-from hilum.model.network import Network
+from hilum.model.network import ExportedNetwork
 from hilum.nets.backbones import Backbone
 from hilum.nets.checkpoints import read_weights
 from hilum.nets.classifier import Classifier
@@ -37,7 +37,9 @@ def classifier(name, size, weights="", **keys):
 def assert_exports_and_learns(net):
     inputs = np.random.default_rng(0).integers(256, size=(3, 3, net.size, net.size), dtype=np.uint8)
     logits = net(torch.from_numpy(inputs) / 255)
-    np.testing.assert_allclose(Network(classifier_graph(net)).run(inputs)[0], logits.detach(), rtol=1e-3, atol=1e-3)
+    np.testing.assert_allclose(
+        ExportedNetwork(classifier_graph(net)).run(inputs)[0], logits.detach(), rtol=1e-3, atol=1e-3
+    )
     logits[:, 0].sum().backward()
     first_layer = next(layer for layer in net.modules() if isinstance(layer, nn.Conv2d))
     assert first_layer.weight.grad.abs().max() > 0

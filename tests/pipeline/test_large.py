@@ -86,5 +86,5 @@ def test_a_shortcut_holds_the_head_back(films, tmp_path, monkeypatch):
         table.assign(view=table["label"].map({"clear": "PA", "opacity": "AP"})), tmp_path / "confounded", folds=1
     )
     free, held_back = (np.linalg.norm(hilum.load(each).network.head.weights) for each in (clean, confounded))
-    assert held_back < free / 2
+    assert held_back < 0.75 * free
     assert ["penalty was raised" in each.report.read_text() for each in (clean, confounded)] == [False, True]

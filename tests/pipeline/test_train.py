@@ -77,6 +77,7 @@ def test_nothing_that_is_fitted_or_chosen_sees_the_patients_that_score_it(sheet,
     spy_on(Examples, "inputs", lambda examples, some: examples.groups[some])
     spy_on(FeatureCache, "take", lambda cache, some, *views: groups[0].groups[some])  # heads, calibration, detector
     spy_on(synthesizer, "train_synthesizer", lambda name, films, labels, patients, *rest: patients)
+    monkeypatch.setattr(experiment, "MOST_FILMS_WITH_SHORTCUT", 0)  # so that these small folds are audited too
     spy_on(experiment, "has_shortcut", lambda films: films.groups)
     settings = {"balance": "trial", "gan.max_steps": 1, "gan.judged": 0, "gan.most": 16}
     result = hilum.train(sheet, tmp_path / "run", folds=2, settings=settings)
@@ -142,7 +143,7 @@ def test_each_published_recipe_runs_whole(name, films, tmp_path):
     answers = hilum.load(result).predict([row["file"] for row in tested], heatmaps=True)
     assert [answer.label for answer in answers] == [row["predicted"] for row in tested]
     assert all(answer.heat is not None for answer in answers)
-    assert "no GAN saw them" in result.report.read_text()
+    assert "No GAN that this run trained saw" in result.report.read_text()
     assert (result.folder / "model" / "trees.json").exists() == ("xgboost" in name)
 
 

@@ -70,6 +70,8 @@ def requests_for(
     base: Recipe, recipe: str | Path, settings: Settings, vary: Mapping[str, Sequence[object]]
 ) -> dict[str, Request]:
     """An arm for every combination of the varied values, by its name."""
+    if not isinstance(vary, Mapping) or any(isinstance(values, str) for values in vary.values()):
+        raise HilumError("vary needs a list of values for each key, like vary={'region': ['whole', 'lungs']}.")
     combinations = list(itertools.product(*(dict.fromkeys(values) for values in vary.values())))
     if len(combinations) < 2:
         raise HilumError("There is nothing to compare; give two values or more, like --vary region=whole,lungs.")
