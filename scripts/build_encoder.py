@@ -16,7 +16,7 @@ from teacher import teacher_maps
 
 from hilum.anatomy.encoder import SHIPPED
 
-MINUTES = 55
+MINUTES = 78
 
 if __name__ == "__main__":
     data, work = Path(sys.argv[1]), Path(sys.argv[2]).resolve()
