@@ -37,8 +37,9 @@ def to_score(films):
     return sources.half(films, arguments.final)
 
 
-def trained(films, **options):
-    return hilum.train(films, tempfile.mkdtemp(dir=scratch.name), settings=settings, **options)
+def trained(films, own_settings=None, **options):
+    folder = tempfile.mkdtemp(dir=scratch.name)
+    return hilum.train(films, folder, settings=settings | (own_settings or {}), **options)
 
 
 def predicted(run, films, name):
@@ -121,7 +122,9 @@ def boxes():
     nih = sources.nih(data)
     for finding in FINDINGS:
         pool = sources.with_or_without(sources.half(nih, not arguments.final), finding)
-        run = trained(sources.drawn(pool, {finding: 100, "other": 200}, seed=0), folds=2)
+        films = sources.drawn(pool, {finding: 100, "other": 200}, seed=0)
+        # A film's heat map is for its label, so the threshold is set to call most of them.
+        run = trained(films, {"sensitivity": 0.9}, positive=finding, folds=2)
         show(f"Hottest point in a box of {finding}", pointing(run, to_score(nih), "nih", finding))
 
 

@@ -15,7 +15,7 @@ from sklearn.metrics import roc_auc_score
 
 import hilum
 
-PLANTED_DRAWS, ADAPT_DRAWS = 4, 10
+PLANTED_DRAWS, ADAPT_DRAWS = 4, 60
 LOCAL_FILMS = 20  # of each class
 
 parser = argparse.ArgumentParser()
