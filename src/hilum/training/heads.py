@@ -21,17 +21,19 @@ from hilum.training.kernel import fit_kernel
 
 DENSE_BATCH, DENSE_RATE, DENSE_WEIGHT_DECAY = 128, 1e-3, 0.05
 DENSE_EPOCHS, FEWEST_DENSE_STEPS, MOST_DENSE_STEPS = 20, 100, 2000
+LABEL_SMOOTHING = 0.1  # a hidden layer soon fits every film, and this keeps it learning from them
 WARM_UP_STEPS, WARM_UP_RATE = 40, 1e-4  # for dense layers that fine-tuning goes on to train
 INVERSE_PENALTY = 30  # scikit-learn's C for one feature; divided by their number, it suits every backbone
 
 
-def weighted_loss(task: Task, logits: Tensor, targets: np.ndarray, weights: np.ndarray) -> Tensor:
+def weighted_loss(task: Task, logits: Tensor, targets: np.ndarray, weights: np.ndarray, smoothing: float = 0) -> Tensor:
     """The task's cross-entropy. An unknown label has a weight of 0, so any value can stand in for it."""
     truth = torch.from_numpy(targets.clip(0)).to(logits.device)
     if task.findings:
-        losses = F.binary_cross_entropy_with_logits(logits, truth.to(logits.dtype), reduction="none")
+        smoothed = truth.to(logits.dtype) * (1 - smoothing) + smoothing / 2
+        losses = F.binary_cross_entropy_with_logits(logits, smoothed, reduction="none")
     else:
-        losses = F.cross_entropy(logits, truth[:, 0], reduction="none")[:, None]
+        losses = F.cross_entropy(logits, truth[:, 0], reduction="none", label_smoothing=smoothing)[:, None]
     return (losses * torch.from_numpy(weights).to(losses)).mean()
 
 
@@ -85,8 +87,10 @@ def _fit_dense(head: Head, features: Tensor, task: Task, targets: np.ndarray, we
     if fit.mode == "frozen":
         steps = int(np.clip(DENSE_EPOCHS * len(features) / DENSE_BATCH, FEWEST_DENSE_STEPS, MOST_DENSE_STEPS))
         rates, decay = DENSE_RATE * (1 + np.cos(np.linspace(0, np.pi, steps))) / 2, DENSE_WEIGHT_DECAY * fit.penalty
+        smoothing = LABEL_SMOOTHING
     else:
         rates, decay = np.full(WARM_UP_STEPS, WARM_UP_RATE), 0
+        smoothing = 0
     optimizer = torch.optim.AdamW(head.train().parameters(), weight_decay=decay, fused=True)
     chances = weights.mean(1)
     for rate in rates.tolist():
@@ -94,7 +98,7 @@ def _fit_dense(head: Head, features: Tensor, task: Task, targets: np.ndarray, we
         rows = torch.multinomial(torch.from_numpy(chances), DENSE_BATCH, replacement=True).numpy()
         logits = head(features[rows].to(head.centre.device))
         optimizer.zero_grad()
-        weighted_loss(task, logits, targets[rows], weights[rows] / chances[rows, None]).backward()
+        weighted_loss(task, logits, targets[rows], weights[rows] / chances[rows, None], smoothing).backward()
         optimizer.step()
     head.eval().zero_grad()
 

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, log_expit
+from threadpoolctl import ThreadpoolController
 
 from hilum.evaluation.decision import log_softmax
 from hilum.evaluation.task import Task
@@ -12,6 +13,8 @@ BIAS_SPREAD = 10.0  # of the prior on each bias: wide, but it keeps a missing cl
 MOST_ITERATIONS = 200
 
 
+# NumPy and SciPy each have a pool of BLAS threads. The search alternates between them, and they would slow each other.
+@ThreadpoolController().wrap(limits=1, user_api="blas")
 def fit_linear_head(
     task: Task,
     features: np.ndarray,
