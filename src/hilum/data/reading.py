@@ -1,6 +1,7 @@
 """The chosen files to a Dataset: decode each, then find patients and near-copies."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -105,7 +106,11 @@ def read_listing(listing: Listing, side: int, off: set[str], findings: Findings 
 
 def saw_model(candidate: Candidate) -> bool:
     """Whether any of the film's rows says that its label was given with a model's answer in view."""
-    return any(mark_of(row.facts.get("saw_model", "")) is Mark.PRESENT for row in (candidate, *candidate.other_rows))
+    return any(row_saw_model(row.facts) for row in (candidate, *candidate.other_rows))
+
+
+def row_saw_model(cells: Mapping[str, str]) -> bool:
+    return mark_of(cells.get("saw_model", "")) is Mark.PRESENT
 
 
 def _skip_unreadable(listing: Listing, candidate: Candidate, reason: str, studies_read: set[str]) -> None:

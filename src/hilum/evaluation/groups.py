@@ -71,9 +71,10 @@ def _score_each(held: HeldOut, grouping: Grouping, seed: int) -> tuple[dict[str,
     everyone, scores, draws = sampler_for(held, seed), {}, {}
     for name, rows in members.items():
         sampler, own = everyone.within(rows), held.select(rows)
-        by_name = [main_scores(sampler, one) for one in against_rest(own)]
+        each = against_rest(own)
+        by_name = [main_scores(sampler, one) for one in each]
         scores[name] = brief_score_of(sampler, own, by_name)
-        draws[name] = [_testable(sampler, *pair) for pair in zip(against_rest(own), by_name, strict=True)]
+        draws[name] = [_testable(sampler, *pair) for pair in zip(each, by_name, strict=True)]
     gaps = {key: _clearest_gap(draws, key, held) for key in ("auc", "sensitivity", "specificity")}
     return scores, {key: gap for key, gap in gaps.items() if gap}
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from hilum.evaluation.task import UNKNOWN, Task
 
+SUSPECTS_FILE = "label-review.csv"  # in a run's folder, where the review page looks for it
 NOISE = 0.1  # on the logarithm of a film's uncertainty
 
 

@@ -30,6 +30,17 @@ def shares_for(manifest: Manifest, prevalence: Prevalence) -> list[np.ndarray | 
     return [given + rest * others / others.sum()]
 
 
+def thresholds_for(manifest: Manifest, prevalence: Prevalence) -> dict[str, float]:
+    """Name → the probability from which it is the answer at this prevalence, where one number decides that."""
+    thresholds = {}
+    questions = zip(manifest.task.questions, manifest.decisions, shares_for(manifest, prevalence), strict=True)
+    for question, decision, shares in questions:
+        threshold = decision.operating_threshold(shares)
+        if threshold is not None and decision.positive is not None:
+            thresholds[question.options[decision.positive]] = threshold
+    return thresholds
+
+
 def _by_name(manifest: Manifest, prevalence: Prevalence) -> dict[str, float]:
     """From `0.05`, `"0.05"`, `"covid=0.05,pneumonia=0.1"` or a mapping."""
     if prevalence is None:

@@ -4,13 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
-from hilum.evaluation.review_order import most_suspect_first
+from hilum.evaluation.review_order import SUSPECTS_FILE, most_suspect_first
 from hilum.files import csv_text, write_text
 from hilum.pipeline.cohort import Cohort
 from hilum.pipeline.fold import FoldModel
 from hilum.pipeline.fold_result import FoldResult
-
-FILE = "label-review.csv"
 
 
 def write(folder: Path, cohort: Cohort, result: FoldResult, model: FoldModel | None = None) -> None:
@@ -24,4 +22,4 @@ def write(folder: Path, cohort: Cohort, result: FoldResult, model: FoldModel | N
     suspects = most_suspect_first(cohort.task, probabilities, cohort.targets)
     films = cohort.dataset.table.iloc[suspects.rows][["file", "label"]]
     table = films.assign(label_probability=suspects.probabilities, alternative=suspects.alternatives)
-    write_text(folder / FILE, csv_text(list(table.columns), table.itertuples(index=False)))
+    write_text(folder / SUSPECTS_FILE, csv_text(list(table.columns), table.itertuples(index=False)))

@@ -17,6 +17,8 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
 from matplotlib.ticker import PercentFormatter
 
+from hilum.words import one_line
+
 INK, GREY, BLUE, RED, AMBER, GREEN = "#1c2733", "#66727f", "#14609e", "#b3372b", "#b57600", "#1d7a53"
 ORANGE = "#d55e00"  # which colour-blind readers can tell from the blue
 WIDTH = 4.4  # inches: narrow enough for the text to stay legible on a phone
@@ -163,5 +165,5 @@ def legend_above(axes: Axes, lines: Mapping[Artist, str]) -> Axes:
 
 def short(name: str, most: int = 24) -> str:
     """A user's text, cut to fit and rid of what XML cannot hold. Its end is kept, where similar names differ."""
-    text = "".join(letter if letter.isprintable() else " " for letter in name)
+    text = one_line(name)
     return text if len(text) <= most else f"{text[: most - 5]}…{text[-4:]}"

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from hilum.evaluation.task import Task
 from hilum.model import Model
-from hilum.model.prevalence import Prevalence, shares_for
+from hilum.model.prevalence import Prevalence, shares_for, thresholds_for
 from hilum.report import wording
 from hilum.report.audit_wording import AUDIT_TITLES
 from hilum.report.calibration_wording import decision_sentences
@@ -85,12 +85,11 @@ class About(BaseModel):
 def describe(model: Model, prevalence: Prevalence) -> About:
     manifest, task, results = model.manifest, model.task, model.manifest.results
     restated = shares_for(manifest, prevalence)
-    thresholds, assumed = {}, []
-    for question, decision, shares in zip(task.questions, manifest.decisions, restated, strict=True):
-        assumed.append(np.array([decision.prevalence if shares is None else shares]))
-        threshold = decision.operating_threshold(shares)
-        if threshold is not None and decision.positive is not None:
-            thresholds[question.options[decision.positive]] = threshold
+    thresholds = thresholds_for(manifest, prevalence)
+    assumed = [
+        np.array([decision.prevalence if shares is None else shares])
+        for decision, shares in zip(manifest.decisions, restated, strict=True)
+    ]
     mix = dict(zip(task.names, task.by_name(assumed)[0].tolist(), strict=True))
 
     positive = None if task.positive is None else task.names[task.positive]
@@ -188,11 +187,9 @@ def _scored_on(results: Results) -> str:
     metrics = results.get("metrics")
     if not metrics:
         return ""
-    scored, caveats = count(metrics["images"], "image"), list(results.get("caveats", []))
-    if results.get("patients_known", True):
+    scored, patients_known = count(metrics["images"], "image"), results.get("patients_known", True)
+    if patients_known:
         scored += f" of {count(metrics['patients'], 'patient')}"
-    else:
-        caveats.append(PATIENTS_UNKNOWN)
 
     if results.get("adapted"):
         source = (
@@ -206,4 +203,4 @@ def _scored_on(results: Results) -> str:
         )
     else:
         source = f"Measured on {scored} that were kept out of its training, with 95 % intervals."
-    return " ".join([source, *caveats])
+    return source if patients_known else f"{source} {PATIENTS_UNKNOWN}"

@@ -9,7 +9,8 @@ from pydicom.sr.coding import Code
 from hilum.images.dicom_identity import Identity
 from hilum.model import Prediction
 from hilum.outputs.dicom.provenance import DECIMALS, Provenance
-from hilum.outputs.dicom.wording import RESEARCH_ONLY, answer, long_string, printable
+from hilum.outputs.dicom.wording import RESEARCH_ONLY, answer, long_string
+from hilum.words import one_line
 
 SCHEME = "99HILUM"  # the name of a private coding scheme starts with 99
 CODE_DIGITS = 16  # the most that a code's value holds
@@ -34,7 +35,7 @@ def report_content(film: Identity, prediction: Prediction, provenance: Provenanc
         (REASON, prediction.reason),
         (PREVALENCE, provenance.prevalence),
     ]
-    items = [sr.TextContentItem(name, printable(text), CONTAINS) for name, text in texts if text]
+    items = [sr.TextContentItem(name, one_line(text), CONTAINS) for name, text in texts if text]
     numbers = [(PROBABILITIES, prediction.probabilities), (THRESHOLDS, provenance.thresholds)]
     containers = [_numbers(title, by_name) for title, by_name in numbers if by_name]
     source = sr.ImageContentItem(

@@ -8,8 +8,9 @@ from PIL import Image, ImageDraw, ImageFont
 
 from hilum.model import Prediction
 from hilum.outputs.dicom.provenance import Provenance
-from hilum.outputs.dicom.wording import RESEARCH_ONLY, answer, printable
+from hilum.outputs.dicom.wording import RESEARCH_ONLY, answer
 from hilum.report.pictures import overlay
+from hilum.words import one_line
 
 FONT = Path(matplotlib.get_data_path(), "fonts", "ttf", "DejaVuSans.ttf")  # Pillow's own has no Greek or Cyrillic
 NARROWEST = 512  # pixels; the caption of a narrower picture could not be read
@@ -50,7 +51,7 @@ def _caption(lines: list[str], width: int) -> np.ndarray:
     size = round(width * LETTER_SIZE)
     font = ImageFont.truetype(FONT, size)
     margin, step = size // 2, round(size * LINE_HEIGHT)
-    rows = [row for line in lines for row in _wrapped(printable(line), font, width - 2 * margin)]
+    rows = [row for line in lines for row in _wrapped(one_line(line), font, width - 2 * margin)]
     caption = Image.new("RGB", (width, len(rows) * step + 2 * margin))
     pen = ImageDraw.Draw(caption)
     for place, row in enumerate(rows):

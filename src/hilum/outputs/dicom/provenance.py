@@ -9,7 +9,7 @@ from hilum.anatomy.graph import WEIGHTS
 from hilum.images.marks import RUN_FILE
 from hilum.model import Model, manifest
 from hilum.model.folder import READY_MADE
-from hilum.model.prevalence import Prevalence, shares_for
+from hilum.model.prevalence import Prevalence, shares_for, thresholds_for
 
 CHECKSUM_DIGITS = 12
 DECIMALS = 6  # of probabilities and thresholds
@@ -60,13 +60,7 @@ def _name(model: Model) -> str:
 
 def _thresholds(model: Model, prevalence: Prevalence) -> dict[str, float]:
     """A rare finding can be present at a probability of 0.05, which looks like a mistake without its threshold."""
-    thresholds = {}
-    questions = zip(model.task.questions, model.manifest.decisions, shares_for(model.manifest, prevalence), strict=True)
-    for question, decision, shares in questions:
-        threshold = decision.operating_threshold(shares)
-        if threshold is not None and decision.positive is not None:
-            thresholds[question.options[decision.positive]] = round(threshold, DECIMALS)
-    return thresholds
+    return {name: round(value, DECIMALS) for name, value in thresholds_for(model.manifest, prevalence).items()}
 
 
 def _in_words(model: Model, prevalence: Prevalence) -> str:

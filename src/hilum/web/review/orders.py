@@ -6,13 +6,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hilum.evaluation.review_order import most_informative_first
+from hilum.evaluation.review_order import SUSPECTS_FILE, most_informative_first
 from hilum.evaluation.task import Task
 from hilum.files import cell_text
 from hilum.model import Model
 from hilum.web.review.films import ListedFilm
-
-SUSPECTS = "label-review.csv"
 
 
 def by_probability(probabilities: np.ndarray) -> list[int]:
@@ -33,7 +31,7 @@ def by_suspicion(suspects: list[int], total: int) -> list[int]:
 def suspects_among(films: Sequence[ListedFilm], model: Model) -> list[int]:
     """The films that the run's list of doubtful labels names, in its order. Empty if it has no such list."""
     try:
-        with (model.folder.parent / SUSPECTS).open(encoding="utf-8-sig", errors="replace", newline="") as file:
+        with (model.folder.parent / SUSPECTS_FILE).open(encoding="utf-8-sig", errors="replace", newline="") as file:
             paths = [cell_text(row["file"]) for row in csv.DictReader(file)]
     except (OSError, KeyError, csv.Error):
         return []

@@ -11,8 +11,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, Field
 
-from hilum.data.finding_columns import Mark, mark_of
 from hilum.data.findings import label_of
+from hilum.data.reading import row_saw_model
 from hilum.errors import HilumError
 from hilum.evaluation.task import Task
 from hilum.files import Location, check_writable, fitted_name
@@ -132,7 +132,7 @@ class Reviews:
         if earlier.get("label") == review.label:
             return earlier | {"note": note}  # a label that was given blind stays so, whatever was seen since
         file = self._sheet.cell_for(film.path)
-        saw_model = file in self._seen or any(map(_saw_model, (earlier, film.facts)))
+        saw_model = file in self._seen or any(map(row_saw_model, (earlier, film.facts)))
         return earlier | {
             "file": file,
             "label": self._checked(review.label),
@@ -149,11 +149,6 @@ class Reviews:
         if label and (names is None or label != label_of(names)):
             raise HilumError(f"That is not a label of this model, which knows {', '.join(self._task.names)}.")
         return label
-
-
-def _saw_model(cells: Cells) -> bool:
-    """Of an earlier review of the film, or of the sheet that it came in."""
-    return mark_of(cells.get("saw_model", "")) is Mark.PRESENT
 
 
 @contextmanager
