@@ -103,6 +103,12 @@ def test_findings_have_a_threshold_a_flag_a_heat_map_and_a_figure_each(chest, ba
     assert results["hospital"] in about["figures"][0]["title"]
 
 
+def test_a_cross_validated_model_is_not_said_to_have_learnt_from_every_image(run):
+    model = hilum.load(run)
+    model.manifest.results.update(cross_validated=True)
+    assert "this model is a refit, with no test images." in describe(model, None).scored_on
+
+
 def test_an_adapted_model_and_unknown_patients_are_described_as_such(run):
     model = hilum.load(run)
     model.manifest.results.update(adapted=True, cross_validated=True, patients_known=False)

@@ -199,7 +199,7 @@ def _scored_on(results: Results) -> str:
     elif results.get("cross_validated"):
         source = (
             f"Cross-validated on {scored}, with 95 % intervals. These are an estimate for the procedure: "
-            "this model is a refit on all the images."
+            "this model is a refit, with no test images."
         )
     else:
         source = f"Measured on {scored} that were kept out of its training, with 95 % intervals."
