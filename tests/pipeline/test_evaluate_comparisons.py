@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ import hilum
 from hilum.evaluation.task import UNKNOWN, Task
 from hilum.options import DataOptions
 from hilum.pipeline.cohort import Cohort, read
+from hilum.pipeline.other_models import OtherModel
 from hilum.pipeline.reader_study import ReaderStudy
 from hilum.web.review.sheet import COLUMNS, sheet_text
 
@@ -70,6 +72,22 @@ def test_a_class_is_compared_with_the_ready_made_models_finding(run, elsewhere, 
 
 
 @pytest.mark.parametrize(
+    ("ours", "theirs", "findings", "pairs"),
+    [
+        (("Normal", "TB"), ("tuberculosis", "No Finding"), False, [(0, 1), (1, 0)]),
+        (("Effusion", "Pleural effusion", "Oedema"), ("Edema", "effusion"), True, [(0, 1), (2, 0)]),
+        (("Oedema", "Pulmonary edema", "Mass"), ("Edema", "Mass"), True, [(2, 1)]),
+        (("Edema", "Mass"), ("Oedema", "Pulmonary edema", "Mass"), True, [(1, 2)]),
+    ],
+)
+def test_two_models_names_are_paired_one_to_one_by_meaning(monkeypatch, ours, theirs, findings, pairs):
+    model = SimpleNamespace(classes=list(theirs), task=Task(theirs, findings=findings))
+    monkeypatch.setattr("hilum.pipeline.other_models.Model", lambda run: model)
+    other = OtherModel.beside(Task(ours, findings=findings), "other")
+    assert list(zip(other.ours, other.theirs, strict=True)) == pairs
+
+
+@pytest.mark.parametrize(
     ("options", "cause"),
     [
         ({"by": "scanner model"}, "no column 'scanner model'; give --by one of 'file'"),
@@ -95,7 +113,7 @@ def four(elsewhere, tmp_path_factory):
 
 
 def reads_of(four, tmp_path, task, text, **options):
-    labels = ["Effusion|Mass|Edema", "No Finding"] if task.findings else ["clear", "opacity"]
+    labels = ["Effusion|Mass|Edema", "No Finding"] if task.findings else task.names[:2]
     dataset = read(DataOptions(four.assign(label=labels * 2), findings=task.names if task.findings else None))
     (tmp_path / "reads.csv").write_text(text.replace("; ", "\n"))
     study = ReaderStudy(tmp_path / "reads.csv", task, DataOptions(four, **options))
@@ -137,6 +155,44 @@ def test_findings_that_the_readers_never_mention_are_unknown(four, tmp_path, tex
     found = reads_of(four, tmp_path, FINDINGS, text, findings=findings)
     assert np.array_equal(found.labels["A"][2:], [[1, 1, U], [0, 0, U]])
     assert "never mentions 'Edema'" in found.remarks[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "classes", "expected"),
+    [
+        ("file,reader,label; c.png,A,TB; d.png,A,No Finding", None, [1, 0]),
+        ("file,A; c.png,TB; d.png,healthy", None, [1, 0]),
+        ("file,reader,label; c.png,A,cavity; d.png,A,healthy", "TB=cavity,normal", [1, 0]),
+        ("file,reader,label; c.png,A,TB; d.png,A,healthy", "other=TB,normal", [2, 0]),
+        # A reader who only denies one disease has not called the film normal.
+        ("file,reader,TB; c.png,A,1; d.png,A,0", None, [1, U]),
+        ("file,reader,TB,other; c.png,A,0,0; d.png,A,-1,0", None, [0, U]),
+    ],
+)
+def test_readers_may_use_another_usual_name_for_a_class(four, tmp_path, text, classes, expected):
+    found = reads_of(four, tmp_path, Task(("normal", "tuberculosis", "other")), text, classes=classes)
+    assert found.labels["A"][2:, 0].tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "findings", "expected"),
+    [
+        ("file,A; c.png,Pleural effusion|Oedema; d.png,Effusion", None, [[1, U, 1], [1, U, 0]]),
+        ("file,reader,Oedema; c.png,A,0; d.png,A,0", None, [[U, U, 0], [U, U, 0]]),
+        ("file,A; c.png,Fluid; d.png,Oedema", "Pleural effusion=Fluid", [[1, U, 0], [0, U, 1]]),
+        ("file,A; c.png,Oedema; d.png,Effusion", "Mass=Oedema", [[0, 1, U], [1, 0, U]]),
+    ],
+)
+def test_readers_may_use_another_usual_name_for_a_finding(four, tmp_path, text, findings, expected):
+    assert reads_of(four, tmp_path, FINDINGS, text, findings=findings).labels["A"][2:].tolist() == expected
+
+
+def test_a_readers_word_counts_for_only_one_of_the_models_findings(four, tmp_path):
+    (tmp_path / "reads.csv").write_text("file,reader,label\nc.png,A,Effusion\nd.png,A,Pleural effusion\n")
+    task = Task(("Effusion", "Pleural effusion"), findings=True)
+    dataset = read(DataOptions(four.assign(label=task.names * 2), findings=task.names))
+    study = ReaderStudy(tmp_path / "reads.csv", task, DataOptions(four))
+    assert study.reads(Cohort(dataset, task, None, None, None, None)).labels["A"][2:].tolist() == [[1, 0], [0, 1]]
 
 
 def test_the_file_that_the_review_page_writes_is_a_readers_sheet(four, tmp_path):

@@ -58,6 +58,25 @@ def own_names(labels: Iterable[str], names: Collection[str]) -> dict[str, str]:
     return {label: name for label, name in found.items() if name}
 
 
+def paired_names(names: Collection[str], others: Collection[str]) -> dict[str, str]:
+    """For each of these names, the one of the others that means the same. None is used twice.
+
+    A side that has two names for one thing tells them apart, so they are paired only by their spelling.
+    """
+    ours, theirs = Counter(map(meaning_of, names)), Counter(map(meaning_of, others))
+    return {
+        name: other
+        for name, other in own_names(names, others).items()
+        if label_key(name) == label_key(other) or ours[meaning_of(name)] == theirs[meaning_of(name)] == 1
+    }
+
+
+def usual_keys(names: Collection[str]) -> frozenset[str]:
+    """The keys of these names, and of the other usual names for the same things."""
+    synonyms = (key for keys in SYNONYMS for key in keys)
+    return frozenset(map(label_key, names)).union(own_names(synonyms, names))
+
+
 def is_health(label: str) -> bool:
     return label_key(label) in HEALTH_KEYS
 

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from hilum.data import label_key
+from hilum.data.labels import paired_names
 from hilum.data.listing import some
 from hilum.errors import HilumError
 from hilum.evaluation.differences import against
@@ -33,8 +33,9 @@ class OtherModel:
     def beside(cls, task: Task, run: Location) -> Self:
         """Two models with classes need the same classes. Where either has findings, one shared name will do."""
         model = Model(run)
-        place_of = {label_key(name): place for place, name in enumerate(model.classes)}
-        ours = [place for place, name in enumerate(task.names) if label_key(name) in place_of]
+        pairs = paired_names(task.names, model.classes)
+        ours = [task.names.index(name) for name in pairs]
+        theirs = [model.classes.index(name) for name in pairs.values()]
         both_have_classes = not (task.findings or model.task.findings)
         if not ours or (both_have_classes and not len(ours) == len(task.names) == len(model.classes)):
             needed = "the same classes" if both_have_classes else "a finding in common with it"
@@ -42,7 +43,7 @@ class OtherModel:
                 f"The model knows {some(task.names)}, and {os.fspath(run)} knows {some(model.classes)}; "
                 f"give --against a model that has {needed}."
             )
-        return cls(os.fspath(run), model, ours, [place_of[label_key(task.names[place])] for place in ours])
+        return cls(os.fspath(run), model, ours, theirs)
 
     def differences(self, cohort: Cohort, held: HeldOut, shared: LocalFilms) -> dict[str, Any]:
         """An entry of `against` in metrics.json. `held` is for the whole `cohort`, of which `shared` is a part."""

@@ -3,15 +3,16 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
-from hilum.data import label_key
+from hilum.data import label_key, own_names
 from hilum.data.classes import choose_classes, labels_named
 from hilum.data.columns import KEPT, check_roles
 from hilum.data.finding_columns import Mark, mark_of
 from hilum.data.findings import choose_findings
-from hilum.data.labels import findings_in, is_no_finding
+from hilum.data.labels import findings_in, is_no_finding, paired_names, usual_keys
 from hilum.data.listing import Candidate, Listing, some
 from hilum.data.options import Options
 from hilum.data.reading import saw_model
@@ -39,8 +40,7 @@ class ReaderStudy:
 
     def __init__(self, source: Data, task: Task, data: DataOptions) -> None:
         self.task, self._spec = task, data.findings or data.classes
-        self._index = {label_key(name): index for index, name in enumerate(task.names)}
-        named = frozenset(self._index) | labels_named(self._spec)
+        named = usual_keys(task.names) | labels_named(self._spec)
         options = Options(check_roles(data.columns or {}), named=named, has_findings=task.findings, by=(SHOWN_LABEL,))
         self._readers = ReadersSheet(source, options, lambda text: label_key(text) in named)
 
@@ -89,44 +89,66 @@ class ReaderStudy:
         if len(self.task.names) == 1 and not self._readers.sheet.finding_columns and all(marks):
             return np.array([[_yes_or_no(mark, 1, 0)] for mark in marks], int)
 
-        listing = Listing(candidates=list(reads), finding_columns={0: self._readers.sheet.finding_columns})
-        renamed = choose_findings(listing, self._spec or "all", allow_absent=True)
+        keys_of = self._keys_of_findings(reads)
         columns = set(map(label_key, self._readers.sheet.finding_columns))
         answers = np.full((len(reads), len(self.task.names)), UNKNOWN)
         for index, name in enumerate(self.task.names):
-            keys = {label_key(name)}
-            for new_name, old_keys in zip(renamed.names, renamed.keys, strict=True):
-                if label_key(new_name) == label_key(name):
-                    keys |= old_keys
+            keys = keys_of[name]
             present = np.array([not keys.isdisjoint(map(label_key, findings_in(read.label))) for read in reads], bool)
             unsure = np.array([not keys.isdisjoint(map(label_key, read.uncertain)) for read in reads], bool)
             if present.any() or keys & columns:
                 answers[:, index] = np.where(unsure & ~present, UNKNOWN, present)
         return answers
 
+    def _keys_of_findings(self, reads: Sequence[Candidate]) -> dict[str, set[str]]:
+        """For each of the model's findings, the keys of the words that a reader may write for it."""
+        names = self.task.names
+        keys_of = {name: {label_key(name)} for name in names}
+        listing = Listing(candidates=list(reads), finding_columns={0: self._readers.sheet.finding_columns})
+        chosen = choose_findings(listing, self._spec or "all", allow_absent=True)
+        translated = {} if chosen.is_all else dict(zip(chosen.names, chosen.keys, strict=True))
+        for chosen_name, name in paired_names(translated, names).items():
+            keys_of[name] |= translated[chosen_name]
+        # What --findings says of a word comes before its usual meaning.
+        synonyms = usual_keys(names).difference(*translated.values())
+        for key, name in own_names(synonyms, names).items():
+            keys_of[name].add(key)
+        return keys_of
+
     def _as_classes(self, reads: Sequence[Candidate]) -> np.ndarray:
         choice = choose_classes([], self._spec, allow_absent=True)
+        # What --classes says of a word comes before its usual meaning, unless the word is the model's own.
+        translated = labels_named(self._spec) - set(map(label_key, self.task.names))
 
-        def classes_in(label: str) -> set[int]:
-            for names in ([label], findings_in(label), [choice.pick(label)[0]]):
-                if found := {self._index[key] for key in map(label_key, names) if key in self._index}:
-                    return found
-            return set()
+        def translate(word: str) -> str:
+            return choice.pick(word)[0] if label_key(word) in translated else word
+
+        @cache
+        def classes_in(label: str) -> frozenset[int]:
+            for words in ([translate(label)], map(translate, findings_in(label)), [choice.pick(label)[0]]):
+                if found := own_names(words, self.task.names):
+                    return frozenset(map(self.task.names.index, found.values()))
+            return frozenset()
 
         positive = self.task.positive if len(self.task.names) == 2 else None
-        has_own_column = any(positive in classes_in(column) for column in self._readers.sheet.finding_columns)
+        columns = self._readers.sheet.finding_columns
+        with_column = {index for column in columns for index in classes_in(column)}
+        # A row of zeros is read as `No Finding`, but it rules out only the classes that have a column.
+        zeros_are_unclear = positive is None and bool(columns) and len(self.task.names) - len(with_column) > 1
         answers = []
         for read in reads:
             found = classes_in(read.label)
+            if zeros_are_unclear:
+                found &= with_column
             if positive is not None and positive in found:
                 answers.append(positive)
             elif any(positive in classes_in(name) for name in read.uncertain):
                 answers.append(UNKNOWN)
             elif len(found) == 1:
-                answers.append(found.pop())
+                answers.extend(found)
             elif positive is None:
                 answers.append(UNKNOWN)
-            elif has_own_column or is_no_finding(read.label):
+            elif positive in with_column or is_no_finding(read.label):
                 answers.append(1 - positive)
             else:
                 answers.append(_yes_or_no(mark_of(read.label), positive, 1 - positive))
