@@ -14,6 +14,7 @@ from support import as_real, rows, table_of
 import hilum
 from hilum.data import load_dataset
 from hilum.web.app import create_app
+from hilum.web.review.sheet import HEADER
 from hilum.web.review.worklist import open_worklist
 
 
@@ -42,6 +43,13 @@ def reviewing(run, films, sheet=None, **options):
     with open_worklist(model, films, sheet, **options) as worklist:
         app = create_app(model, local=True, token=None, prevalence=None, worklist=worklist)
         yield Reviewer(TestClient(app, base_url="http://localhost/api/page"))
+
+
+def with_classes(run, tmp_path, classes):
+    model = shutil.copytree(run / "model", tmp_path / "model")
+    manifest = json.loads((model / "manifest.json").read_text())
+    (model / "manifest.json").write_text(json.dumps(manifest | {"classes": classes}))
+    return model
 
 
 def labels_read(sheet, **options):
@@ -101,11 +109,39 @@ def test_all_labels_keeps_findings_that_are_unknown_or_that_the_model_lacks(few,
     np.testing.assert_array_equal(dataset.targets, [[1, 1, 0], [np.nan, 1, np.nan], [0, 0, np.nan]])
 
 
+@pytest.mark.parametrize("classes", [None, "healthy,TB"])
+def test_all_labels_has_one_name_for_each_class(run, few, tmp_path, classes):
+    (few / "labels.csv").write_text("file,label\n0.png,healthy\n1.png,TB\n2.png,healthy\n3.png,healthy\n")
+    reviews = tmp_path / "r.csv"
+    reviews.write_text(f"{HEADER}\nfew/3.png,tb\n")  # from a day with another model
+    model = with_classes(run, tmp_path, ["Normal", "tuberculosis"])
+    with reviewing(model, few / "labels.csv", reviews, classes=classes) as reviewer:
+        assert reviewer.listed["meanings"] == {"Normal": ["Normal"], "tuberculosis": ["tuberculosis"]}
+        reviewer.give(2, "tuberculosis")
+        (tmp_path / "all.csv").write_bytes(reviewer.client.get("labels").content)
+    assert [row["label"] for row in rows(tmp_path / "all.csv")] == ["Normal", *["tuberculosis"] * 3]
+
+
+def test_a_folder_with_another_usual_name_for_a_class_labels_its_films(run, tmp_path):
+    films = put(tmp_path / "films", {"TB/a.png": 0, "other/b.png": 1})
+    with reviewing(with_classes(run, tmp_path, ["Normal", "tuberculosis"]), films) as reviewer:
+        assert sorted(reviewer.listed["labels"]) == ["other", "tuberculosis"]
+
+
+@pytest.mark.parametrize("findings", [None, "Pleural effusion"])
+def test_all_labels_has_one_column_for_each_finding(few, tmp_path, findings):
+    (few / "labels.csv").write_text("file,Pleural effusion\n0.png,1\n1.png,0\n2.png,-1\n3.png,0\n")
+    reviews = tmp_path / "r.csv"
+    reviews.write_text(f"{HEADER}\nfew/3.png,Pleural effusion\n")  # from a day with another model
+    with reviewing("chest", few / "labels.csv", reviews, findings=findings) as reviewer:
+        (tmp_path / "all.csv").write_bytes(reviewer.client.get("labels").content)
+    written = rows(tmp_path / "all.csv")
+    assert [row["Effusion"] for row in written] == ["1", "0", "uncertain", "1"]
+    assert "Pleural effusion" not in written[0]
+
+
 def test_labels_that_look_like_formulas_are_read_back_as_they_were(run, few, tmp_path):
-    model = shutil.copytree(run / "model", tmp_path / "model")
-    manifest = json.loads((model / "manifest.json").read_text())
-    (model / "manifest.json").write_text(json.dumps(manifest | {"classes": ["-", "+"]}))
-    with reviewing(model, few, tmp_path / "r.csv") as reviewer:
+    with reviewing(with_classes(run, tmp_path, ["-", "+"]), few, tmp_path / "r.csv") as reviewer:
         reviewer.give(0, "-")
         reviewer.give(1, "+")
     assert [row["label"] for row in rows(tmp_path / "r.csv")] == ["'-", "'+"]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from hilum.data.labels import findings_in, is_no_finding, label_key
+from hilum.data.labels import findings_in, is_no_finding, label_key, own_names
 from hilum.evaluation.task import Task
 from hilum.web.review.films import ListedFilm
 from hilum.web.review.sheet import COLUMNS, Cells, carried_cells, sheet_text
@@ -13,7 +13,8 @@ PRESENT, ABSENT, UNKNOWN = "1", "0", "uncertain"
 
 def all_labels(films: Sequence[ListedFilm], reviews: Sequence[Cells | None], task: Task) -> str:
     """`reviews` has each film's row of the reviews file. One without a label is a skip or a note."""
-    pairs = [(film, row if row and row["label"] else None) for film, row in zip(films, reviews, strict=True)]
+    labelled = [_in_own_names(row, task) if row and row["label"] else None for row in reviews]
+    pairs = list(zip(films, labelled, strict=True))
     if not task.findings:
         return sheet_text(COLUMNS, (_row(film, review) for film, review in pairs))
 
@@ -30,6 +31,13 @@ def all_labels(films: Sequence[ListedFilm], reviews: Sequence[Cells | None], tas
             saw_model = _row(film, review)["saw_model"]
             rows.append({"file": film.path, **marks, "saw_model": saw_model, **carried_cells(film.facts)})
     return sheet_text(["file", *names.values()], rows)
+
+
+def _in_own_names(review: Cells, task: Task) -> Cells:
+    """The reviews file may have been begun with another model, which had other names for the same things."""
+    names = findings_in(review["label"]) if task.findings else [review["label"]]
+    own_name = own_names(names, task.names)
+    return review | {"label": "|".join(own_name.get(name, name) for name in names)}
 
 
 def _row(film: ListedFilm, review: Cells | None) -> Cells:

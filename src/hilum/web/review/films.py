@@ -7,7 +7,7 @@ from hilum.data.classes import labels_named
 from hilum.data.clues import possible_ids
 from hilum.data.columns import check_roles
 from hilum.data.ids_above import ID_ABOVE
-from hilum.data.labels import findings_in, is_no_finding, label_key
+from hilum.data.labels import findings_in, is_no_finding, label_key, usual_keys
 from hilum.data.layout import PLAIN
 from hilum.data.listing import Candidate, Listing, image_stem, may_be_image, tidy
 from hilum.data.merging import merge_rows
@@ -50,7 +50,7 @@ def list_films(
     options = Options(
         columns=check_roles(columns or {}),
         images=Path(images).expanduser() if images else None,
-        named=frozenset(map(label_key, task.names)) | labels_named(spec),
+        named=usual_keys(task.names) | labels_named(spec),
         has_classes=not task.findings,
         has_findings=task.findings,
         may_be_unlabelled=True,

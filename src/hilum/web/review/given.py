@@ -1,11 +1,12 @@
 """The labels that the films came with, put in the model's names so that they can stand beside a reviewer's."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from hilum.data.choosing import keep_classes
 from hilum.data.classes import choose_classes
-from hilum.data.findings import ALL, choose_findings
-from hilum.data.labels import findings_in, is_no_finding, label_key
+from hilum.data.findings import ALL, Findings, choose_findings
+from hilum.data.labels import findings_in, is_no_finding, label_key, own_names, paired_names
 from hilum.data.listing import Candidate, Listing, some
 from hilum.errors import HilumError
 from hilum.evaluation.task import Task
@@ -13,7 +14,10 @@ from hilum.options import Names
 
 
 def names_in(label: str, task: Task) -> list[str] | None:
-    """The model's names that a label stands for, or None if it says nothing in the model's terms."""
+    """The model's names that a label stands for, or None if it says nothing in the model's terms.
+
+    Synonyms do not count here, since `restate` has already put the model's names in their place.
+    """
     if not task.findings:
         return [name for name in task.names if label_key(name) == label_key(label)][:1] or None
     written = {label_key(name) for name in findings_in(label)}
@@ -22,7 +26,10 @@ def names_in(label: str, task: Task) -> list[str] | None:
 
 
 def restate(listing: Listing, task: Task, spec: Names) -> None:
-    """Change the labels of the listed films, as `train` would with this --classes or --findings."""
+    """Change the labels of the listed films, as `train` would with this --classes or --findings.
+
+    Another usual name for one of the model's classes or findings becomes the model's own, as in `evaluate`.
+    """
     if task.findings:
         _restate_findings(listing, task, spec)
     else:
@@ -31,21 +38,25 @@ def restate(listing: Listing, task: Task, spec: Names) -> None:
 
 def _restate_classes(films: list[Candidate], task: Task, spec: Names) -> None:
     choice = choose_classes([[film.label for film in films]], spec, allow_absent=True)
-    _check_known(choice.names, task, "--classes")
+    _check_known(choice.names, own_names(choice.names, task.names), task, "--classes")
     kept = Listing(candidates=list(films))
     keep_classes(kept, choice)
     for film in set(films) - set(kept.candidates):
         if film.conflict or film.uncertain:
             film.label = ""  # a sheet of all the labels must not settle what the data left open
+    own_name = own_names({film.label for film in films}, task.names)
+    for film in films:
+        film.label = own_name.get(film.label, film.label)
 
 
 def _restate_findings(listing: Listing, task: Task, spec: Names) -> None:
     findings = choose_findings(listing, spec or ALL, allow_absent=True)
+    own_name = paired_names(findings.names, task.names)
     if not findings.is_all:
-        _check_known(findings.names, task, "--findings")
+        _check_known(findings.names, own_name, task, "--findings")
+    findings = _renamed(findings, own_name)
     # Data that names some findings may not have looked for the others.
-    recorded = set(map(label_key, findings.names))
-    unrecorded = tuple(name for name in task.names if recorded and label_key(name) not in recorded)
+    unrecorded = tuple(name for name in task.names if findings.names and name not in findings.names)
     for film in listing.candidates:
         findings.restate(film)
         film.uncertain += unrecorded
@@ -53,8 +64,16 @@ def _restate_findings(listing: Listing, task: Task, spec: Names) -> None:
             film.label, film.uncertain = "", ()
 
 
-def _check_known(names: Sequence[str], task: Task, option: str) -> None:
-    if unknown := [name for name in names if not names_in(name, task)]:
+def _renamed(findings: Findings, new_name: dict[str, str]) -> Findings:
+    def renamed(names: Sequence[str]) -> list[str]:
+        return [new_name.get(name, name) for name in names]
+
+    unrecorded = {source: tuple(renamed(names)) for source, names in findings.unrecorded.items()}
+    return replace(findings, names=renamed(findings.names), unrecorded=unrecorded)
+
+
+def _check_known(names: Sequence[str], known: Collection[str], task: Task, option: str) -> None:
+    if unknown := [name for name in names if name not in known]:
         raise HilumError(f"The model knows {some(task.names)}, and not {some(unknown)}; give {option} its own names.")
 
 
