@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 
 FILMS_OF_A_CLASS = 700  # the most that the view model takes from each class of the Radiography Database
+# The most unlabelled films of each kind that the lung model learns from.
+UNLABELLED = {"COVID": 900, "Viral Pneumonia": 400, "Lung_Opacity": 400, "portable": 1200, "upright": 700}
 
 
 def lung_films(data):
@@ -21,6 +23,19 @@ def lung_films(data):
         held_out |= np.isin(patients, np.unique(patients[source == name])[1::every])
     masks = [path.parents[1] / "masks" / f"{path.stem}.png" for path in paths]
     return pd.DataFrame({"path": paths, "mask": masks, "source": source, "held_out": held_out})
+
+
+def unlabelled_films(corpus_table):
+    """Rows of the encoder's corpus, which holds no copy of a film with a mask, and `behind_heart` for each.
+
+    The masks that include the lung behind the heart are of sick people, mostly on portable films. So the teacher
+    includes it too, on all but upright films.
+    """
+    table = corpus_table[~corpus_table["held_out"]]
+    by_view = table["portable"].map({1: "portable", 0: "upright"})
+    kinds = by_view.fillna(table["file"].str.split("/").str[1])
+    drawn = [table[kinds == kind].sample(frac=1, random_state=0)[:most] for kind, most in UNLABELLED.items()]
+    return pd.concat(drawn).assign(behind_heart=kinds != "upright")
 
 
 def view_films(data):

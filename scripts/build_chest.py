@@ -4,6 +4,7 @@ Its head passes on the encoder's own logits. Half of the NIH patients that the e
 findings to offer, and calibrate them. The other half, and Indiana's films, give its figures.
 """
 
+import json
 import sys
 import tempfile
 from dataclasses import replace
@@ -46,10 +47,12 @@ dataset = read(DataOptions(choosing, findings="all"))
 cohort = examine_for_training(dataset, task_of(dataset), recipe)
 features = encoder.features(cohort.inputs(preprocessing_of(recipe), np.arange(len(cohort))))
 
+# Users' programs read a column for each finding, so one that was released stays.
+released = json.loads((WEIGHTS / "manifest.json").read_bytes())["classes"]
 offered, sampler = [], Resampler(cohort.groups, seed=0)
 for name, truth in zip(cohort.task.names, cohort.targets.T, strict=True):
     auc = interval(sampler.auc(truth == 1, features[:, encoder.findings.index(name)]))
-    if (
+    if name in released or (
         sampler.patients_among(truth == 1) >= FEWEST_PATIENTS
         and auc["value"] >= LEAST_AUC
         and auc["low"] >= LEAST_LOWER_END

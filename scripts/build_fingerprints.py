@@ -9,13 +9,13 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from anatomy_data import lung_films, view_films
+from anatomy_data import lung_films, unlabelled_films, view_films
 
 from hilum.anatomy import encoder, lungs, view
 from hilum.data import copies, pretraining
 from hilum.images import read_many
 from hilum.model.manifest import checksum
-from hilum.synthesis import trainer
+from hilum.synthesis import start
 
 
 def record(network, files):
@@ -29,7 +29,9 @@ def record(network, files):
 if __name__ == "__main__":
     data, work = map(Path, sys.argv[1:3])
     corpus = pd.read_csv(work / "corpus.csv")
-    record(encoder.SHIPPED, [data / file for file in corpus["file"][~corpus["held_out"]]])
-    record(lungs.SHIPPED, lung_films(data).query("not held_out")["path"].tolist())
+    pretraining_films = [data / file for file in corpus["file"][~corpus["held_out"]]]
+    record(encoder.SHIPPED, pretraining_films)
+    with_masks = lung_films(data).query("not held_out")["path"].tolist()
+    record(lungs.SHIPPED, with_masks + [data / file for file in unlabelled_films(corpus)["file"]])
     record(view.SHIPPED, view_films(data).query("not held_out")["path"].tolist())
-    record(trainer.SHIPPED, sorted(data.glob("lungs/images/*")))
+    record(start.SHIPPED, pretraining_films)

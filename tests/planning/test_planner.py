@@ -82,6 +82,13 @@ def test_a_paper_is_shortened_only_under_a_time_limit():
     assert (plan("cgan-vgg16", time="5m").fit.batch, plan("cgan-vgg16", time="5m", batch=32).fit.batch) == (16, 32)
 
 
+def test_a_papers_gan_is_assisted_under_a_time_limit_unless_the_user_says_no():
+    assert plan("gan-transfer").gan.as_published and plan("gan-transfer", time="5m").gan.assisted
+    assert not plan("gan-transfer", time="5m", balance="none").gan.assisted
+    refused = plan("gan-transfer", time="5m", assisted=False).gan
+    assert refused.as_published and refused.rate == recipes.load("gan-transfer").gan.rate
+
+
 def test_stages_share_what_is_left(monkeypatch):
     now = [0.0]
     monkeypatch.setattr(time, "monotonic", lambda: now[0])

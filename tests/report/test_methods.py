@@ -51,8 +51,7 @@ def test_a_gan_is_described_with_its_start(run):
 
 def test_smaller_pictures_and_the_choice_of_weights_are_described_where_they_apply(run):
     tuned = {"backbone": "resnet18", "fit.mode": "finetune", "image.size": 128, "fit.sizes": [64, 96, 160]}
-    checked_at_the_start = History(steps=[10], points=[{"images": 0, "val_loss": 0.7}])
-    text = described(run, tuned, takes_any_size=True, history=checked_at_the_start)
+    text = described(run, tuned, history=History(steps=[10], kept_best=True, sizes=[64, 96, 128]))
     assert "pictures of 64, 96 and 128 px" in text and "lowest validation loss" in text
-    text = described(run, tuned, history=History(steps=[10], points=[{"images": 80, "val_loss": 0.7}]))
+    text = described(run, tuned, history=History(steps=[10], sizes=[128]))
     assert "pictures of" not in text and "lowest validation loss" not in text

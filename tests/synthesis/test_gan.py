@@ -6,21 +6,24 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
-from safetensors.torch import load_file
+from safetensors.torch import save_file
 from support import QUICK, as_real, rows
 
 import hilum
 from hilum import recipes
+from hilum.anatomy.view import ViewCheck
 from hilum.balancing.gan import loss_falls
+from hilum.evaluation.samples import GanQuality
 from hilum.images import read_film
-from hilum.nets.gan import Discriminator, Generator
+from hilum.nets.gan import Discriminator, Generator, latent_length
 from hilum.recipes.schema import Gan
+from hilum.report.gan_wording import poor_samples
 from hilum.stack import Stack
 from hilum.synthesis.memory import Memory
 from hilum.synthesis.simulate import simulate
-from hilum.synthesis.synthesizer import Synthesizer
+from hilum.synthesis.start import SHIPPED, shipped_generator, start_generator
+from hilum.synthesis.synthesizer import Synthesizer, generate
 from hilum.synthesis.topup import samples_wanted
-from hilum.synthesis.trainer import SHIPPED, load_start
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +34,7 @@ def gan(films, tmp_path_factory):
 @pytest.mark.parametrize("name", recipes.names())
 def test_every_recipes_gan_makes_and_judges_films(name):
     spec, labels = recipes.load(name).gan, torch.tensor([0, 1])
-    films = Generator(spec, 2)(torch.randn(2, spec.latent), labels)
+    films = Generator(spec, 2)(torch.randn(2, latent_length(spec)), labels)
     assert films.shape == (2, 1, spec.size, spec.size)
     assert all(len(score) == 2 and score.isfinite().all() for score in Discriminator(spec, 2)(films, labels))
 
@@ -40,21 +43,63 @@ def test_the_shipped_generator_is_small():
     assert SHIPPED.stat().st_size < 5e6
 
 
-def test_weights_load_under_the_layer_names_of_released_files():
-    stored, started = load_file(SHIPPED), Generator(Gan(), 1)
-    load_start(started, "shipped", "average.")
-    torch.testing.assert_close(started.blocks[1].modulation.weight, stored["average.rises.1.steer.weight"].float())
-    discriminator = Discriminator(Gan(), 1)
-    load_start(discriminator, "shipped", "discriminator.")
-    torch.testing.assert_close(discriminator.heads[2].score.bias, stored["discriminator.critics.2.score.bias"].float())
-
+def as_released(generator):
+    """Its weights as Hilum 0.2 saved them: under other names, and with no extra places in the latent."""
     released = {}
-    for name, value in started.state_dict().items():
+    for name, value in generator.state_dict().items():
         old_name = name.replace("blocks", "rises").replace("modulation", "steer").replace("to_grey", "grey")
-        released[f"0.{old_name}"] = value
-    generators = torch.nn.ModuleList([Generator(Gan(), 1)])
-    generators.load_state_dict(released)
-    torch.testing.assert_close(generators[0].state_dict(), started.state_dict())
+        is_for_latent = name in ("label.weight", "style.0.weight", "first.weight")
+        released[old_name] = (value[:, :64] if is_for_latent else value).contiguous()
+    return released
+
+
+def test_released_gans_and_start_files_draw_what_they_drew(tmp_path):
+    generator = Generator(Gan(), 1).eval()
+    start_generator(generator)
+    released = as_released(generator)
+    latents = torch.from_numpy(np.random.default_rng([3, 0]).standard_normal((80, 64), np.float32))
+    expected = generate(generator, torch.nn.functional.pad(latents[64:66], (0, 32)), 0)  # from the second batch
+
+    facts = {"format": 1, "gan": Gan().model_dump(exclude={"assisted"}), "classes": ["a"], "limit": 0}
+    tensors = {f"0.{name}": value for name, value in released.items()} | {"memory": torch.ones(1, 784).char()}
+    save_file(tensors, tmp_path / "gan.safetensors", {"hilum": json.dumps(facts)})
+    *_, last_batch = Synthesizer.load(tmp_path).sample(0, 66, seed=3)
+    np.testing.assert_allclose(last_batch, expected, atol=1)
+
+    save_file({f"average.{name}": value for name, value in released.items()}, tmp_path / "start.safetensors")
+    started = Generator(Gan(start=str(tmp_path / "start.safetensors")), 1)
+    start_generator(started)
+    np.testing.assert_allclose(
+        generate(started, torch.cat([latents[64:66], torch.randn(2, 32)], 1), 0), expected, atol=1
+    )
+
+
+@pytest.mark.parametrize("name", [name for name in recipes.names() if recipes.load(name).gan.kind == "plain"])
+def test_a_papers_generator_starts_out_drawing_chests(name):
+    spec = recipes.load(name, {"gan.assisted": True}).gan
+    generator = Generator(spec, 2)
+    start_generator(generator)
+    latents = torch.randn(8, spec.latent, generator=torch.Generator().manual_seed(0))
+    assert shipped_generator(spec).exists()
+    assert ViewCheck().views(generate(generator, latents, 1)).count("frontal") >= 7
+
+
+def test_a_gan_that_draws_noise_is_named_in_every_summary(films, tmp_path):
+    noisy = {"gan.kind": "plain", "gan.size": 64, "gan.max_steps": 1, "gan.judged": 0, "gan.most": 8}
+    results = [
+        hilum.gan_train(films, tmp_path / "gan", settings=noisy),
+        hilum.train(films, tmp_path / "run", folds=1, settings=noisy | {"balance": "gan"}),
+        hilum.compare(films, tmp_path / "compare", folds=2, settings=noisy, vary={"balance": ["none", "gan"]}),
+    ]
+    for result in results:
+        assert "The GAN draws noise" in " ".join(result.summary)
+        assert "The GAN draws noise" in (result.folder / "report.html").read_text()
+
+
+def test_chests_get_no_warning_unless_they_are_far_from_real(gan):
+    assert "draws noise" not in (gan / "report.html").read_text()
+    near, far = (GanQuality("", 9, 9, (kid, 0), None, 0, None, 1) for kid in (0.05, 0.25))
+    assert poor_samples([1, 0.9], near) == [] and "of 250" in poor_samples([1], far)[0]
 
 
 def test_planted_copies_are_caught():

@@ -12,7 +12,7 @@ from hilum.training.examples import Examples
 from hilum.training.feature_cache import FeatureCache
 from hilum.training.linear_head import fit_linear_head
 from hilum.training.session import Session
-from hilum.training.weights import loss_weights
+from hilum.training.weights import evidence_share, loss_weights
 
 TWO = Task(("a", "b"), positive=1)
 
@@ -22,6 +22,15 @@ def weights_of(labels, sites, classes=2):
     task = Task(tuple("abc"[:classes]))
     examples = Examples(lambda some: np.zeros((len(some), 1), np.uint8), task, labels[:, None], rows, sites, rows < 0)
     return loss_weights(examples, rows, balanced=True)
+
+
+def test_weights_and_repeats_add_no_evidence_for_a_scarce_class():
+    labels, rows = np.repeat([0, 1], [190, 10]), np.arange(200)
+    examples = Examples(lambda some: np.zeros((len(some), 1), np.uint8), TWO, labels[:, None], rows, 0 * rows, rows < 0)
+    repeated = np.concatenate([rows, np.tile(rows[190:], 18)])
+    assert evidence_share(examples, rows, loss_weights(examples, rows, balanced=True)) == pytest.approx(38 / 200)
+    assert evidence_share(examples, repeated, np.ones((380, 1))) == pytest.approx(38 / 200)
+    assert evidence_share(examples, rows, np.ones((200, 1))) == pytest.approx(1)
 
 
 @pytest.mark.parametrize("findings", [False, True])

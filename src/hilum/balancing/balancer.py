@@ -31,6 +31,7 @@ class Balance:
     extra_rows: Callable[[np.ndarray], np.ndarray] = _nothing  # to add to any set of films that is fitted on
     # With a GAN:
     samples: int = 0
+    chests: float = 1  # the share of them that pass as chests, in the worst class
     gan_histories: Sequence[History] = ()
     gan_report: GanReport | None = None
     # Films that a GAN learnt from or a choice was made on. They cannot calibrate, even out of fold.

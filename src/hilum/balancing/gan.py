@@ -21,6 +21,7 @@ class GanBalancer(Balancer):
 
     def balance(self, part: TrainingPart, budget: Budget) -> Balance:
         from hilum.balancing.gan_report import judged
+        from hilum.synthesis.chests import share_of_chests
         from hilum.synthesis.synthesizer import stages_of, train_synthesizer
         from hilum.synthesis.topup import top_up
 
@@ -35,8 +36,8 @@ class GanBalancer(Balancer):
         lungs = LungFinder(plan.lung_model)
         samples = top_up(gan, examples, real, preprocessing_of(plan), lungs, plan.seed)
         # The papers' plain GANs feed their classifiers as the papers did: with pictures, and no class weights.
-        as_published = plan.gan.kind == "plain"
-        if part.trainer.features and not as_published:
+        is_papers = plan.gan.kind == "plain"
+        if part.trainer.features and not is_papers:
             augment_in_feature_space(examples, part.trainer.features, samples, real)
 
         report = None
@@ -50,7 +51,14 @@ class GanBalancer(Balancer):
 
         kept = undersample_largest(examples, part.rows, plan.gan.cut, plan.seed)
         return Balance(
-            kept, not as_published, samples_for, len(samples), gan.histories, report, cannot_calibrate=part.rows
+            kept,
+            weighted=not is_papers,
+            extra_rows=samples_for,
+            samples=len(samples),
+            chests=share_of_chests(gan, films, labels),
+            gan_histories=gan.histories,
+            gan_report=report,
+            cannot_calibrate=part.rows,
         )
 
 

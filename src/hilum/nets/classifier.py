@@ -80,7 +80,10 @@ class Classifier(nn.Module):
 
     def features(self, inputs: Tensor) -> Tensor:
         """What the head is given, (n, features)."""
-        return _joined(self.pooled(self.maps(inputs)))
+        return self.features_from(self.maps(inputs))
+
+    def features_from(self, maps: list[Tensor]) -> Tensor:
+        return torch.cat([part.flatten(1) for part in self.pooled(maps)], 1)
 
     def by_map(self, features: Tensor) -> list[Tensor]:
         """(n, features) back to one (n, channels, places) for each map."""
@@ -97,10 +100,6 @@ class Classifier(nn.Module):
             return self.head(features)
         with torch.autocast(features.device.type, enabled=False):  # the head always runs in full precision
             return self.head(features)
-
-
-def _joined(pooled: list[Tensor]) -> Tensor:
-    return torch.cat([part.flatten(1) for part in pooled], 1)
 
 
 def _band_means(rows: Tensor, bands: int) -> Tensor:
@@ -131,7 +130,7 @@ class Explained(nn.Module):
     def forward(self, inputs: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         net = self.classifier
         maps = net.maps(inputs)
-        features = _joined(net.pooled(maps))
+        features = net.features_from(maps)
         if self.drift is not None:
             features = features - self.drift
 

@@ -11,8 +11,12 @@ from torch.nn.utils.parametrizations import spectral_norm
 from hilum.nets.portable import in_fast_layout, resize_area
 from hilum.recipes.schema import Gan
 
+THUMBNAIL_SIDE = 8  # a latent begins with a film's layout, at this size
+EXTRA_LATENT = 32  # in a projected generator: what the shipped one was told of each film, and then more noise
+LATENT_LAYERS = ("label.weight", "style.0.weight", "first.weight")
 STYLE_WIDTH = 128
 GENERATOR_LEAK = 0.2
+DCGAN_SPREAD = 0.02
 # Gains that slow the learning of the projected generator's modulation and output layers.
 MODULATION_GAIN, SKIP_GAIN, LAST_LAYER_GAIN = 0.3, 0.3, 0.15
 
@@ -37,10 +41,27 @@ def _accept_old_names(module: nn.Module, weights: dict[str, Tensor], prefix: str
         weights[prefix + current_name(name.removeprefix(prefix))] = weights.pop(name)
 
 
+def latent_length(spec: Gan) -> int:
+    return spec.latent + (EXTRA_LATENT if spec.kind == "projected" else 0)
+
+
+def with_extra_latent(name: str, weight: Tensor, spec: Gan) -> Tensor:
+    """Projected generators saved before Hilum 0.4 lack the extra places. With zeros there, they draw as they did."""
+    lacks_them = name in LATENT_LAYERS and weight.shape[-1] == spec.latent
+    return F.pad(weight, (0, latent_length(spec) - spec.latent)) if lacks_them else weight
+
+
 def _start_at_zero(*layers: nn.Module) -> None:
     for layer in layers:
         for parameter in layer.parameters():
             nn.init.zeros_(parameter)
+
+
+def start_as_dcgan(network: nn.Module) -> None:
+    """DCGAN's small first weights. From torch's own, a plain GAN draws noise for many times as long."""
+    for layer in network.modules():
+        if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d | nn.Linear):
+            nn.init.normal_(layer.weight, 0, DCGAN_SPREAD)
 
 
 class UpsamplingBlock(nn.Module):
@@ -69,7 +90,7 @@ class UpsamplingBlock(nn.Module):
 
 
 class Generator(nn.Module):
-    """Latents (n, latent) and labels (n,) to films (n, 1, size, size) in 0..1."""
+    """Latents (n, latent_length) and labels (n,) to films (n, 1, size, size) in 0..1."""
 
     def __init__(self, spec: Gan, classes: int) -> None:
         super().__init__()
@@ -78,13 +99,14 @@ class Generator(nn.Module):
         # The last layer does the last doubling, unless it is a plain convolution.
         widths = spec.widths[: doublings + 1 if spec.final_conv else doublings]
 
-        self.label = nn.Embedding(classes, spec.latent)
-        if self.projected or classes == 1:  # so that every class starts as the shipped chest does
+        latent = latent_length(spec)
+        self.label = nn.Embedding(classes, latent)
+        if not spec.as_published or classes == 1:  # so that every class starts as the shipped chest does
             _start_at_zero(self.label)
         self.style: nn.Module = nn.Identity()
         if self.projected:
-            self.style = nn.Sequential(nn.Linear(spec.latent, STYLE_WIDTH), nn.LeakyReLU(GENERATOR_LEAK))
-        self.first = nn.Linear(spec.latent, widths[0] * spec.base**2)
+            self.style = nn.Sequential(nn.Linear(latent, STYLE_WIDTH), nn.LeakyReLU(GENERATOR_LEAK))
+        self.first = nn.Linear(latent, widths[0] * spec.base**2)
         self.norm = nn.BatchNorm2d(widths[0])
         self.blocks = nn.ModuleList(UpsamplingBlock(a, b, self.projected) for a, b in pairwise(widths))
         self.last: nn.Module
@@ -110,7 +132,9 @@ class Generator(nn.Module):
         film = self.last(x).float()
         if self.projected:
             # Averaging neighbours cancels the transposed convolution's chequerboard.
-            film = F.avg_pool2d(F.pad(film, (1, 0, 1, 0), "replicate"), 2, 1)
+            film = F.pad(film, (1, 0, 1, 0), "replicate")
+            film = film[..., 1:] + film[..., :-1]
+            film = (film[..., 1:, :] + film[..., :-1, :]) / 4
             film = LAST_LAYER_GAIN * film + F.interpolate(skip, self.spec.size, mode="bilinear")
         return (film.tanh() + 1) / 2
 
@@ -146,7 +170,7 @@ class Discriminator(nn.Module):
         from hilum.nets.backbones import Backbone  # timm takes seconds to load, and sampling does without it
 
         super().__init__()
-        self.projected = spec.kind == "projected"
+        self.projected = not spec.as_published
         head_widths = PROJECTED_HEADS if self.projected else [_plain_head_widths(spec)]
         self.heads = nn.ModuleList(
             DiscriminatorHead(widths, classes, spec.leak, self.projected) for widths in head_widths
@@ -164,17 +188,20 @@ class Discriminator(nn.Module):
             return [films]
         count, side = len(films), films.shape[-1]
         whole = resize_area(films, VIEW_SIDE)
-        left, top = torch.randint(max(1, side - VIEW_SIDE + 1), (2,)).tolist()
-        patch = films[..., top : top + VIEW_SIDE, left : left + VIEW_SIDE] if side > VIEW_SIDE else whole
+        pictures = [whole]
+        if side > VIEW_SIDE:
+            left, top = torch.randint(side - VIEW_SIDE + 1, (2,)).tolist()
+            pictures.append(films[..., top : top + VIEW_SIDE, left : left + VIEW_SIDE])
 
-        both = FEATURE_INPUT_GAIN * in_fast_layout(torch.cat([whole, patch]))
-        maps = self.feature_networks[0](both)[1:]  # the first map is only the stem's
+        together = FEATURE_INPUT_GAIN * in_fast_layout(torch.cat(pictures))
+        maps = self.feature_networks[0](together)[1:]  # the first map is only the stem's
         whole_maps = [feature_map[:count] for feature_map in maps]
-        patch_maps = [feature_map[count:] for feature_map in maps[:2]]
+        patch_maps = [feature_map[count:] for feature_map in maps[:2]] if side > VIEW_SIDE else []
         return [VIEW_GAIN * view for view in (whole, *whole_maps, *patch_maps)]
 
     def forward(self, films: Tensor, labels: Tensor) -> list[Tensor]:
-        return [head(view, labels) for head, view in zip(self.heads, self.head_inputs(films), strict=True)]
+        # Small films have no patch, which leaves the last heads idle.
+        return [head(view, labels) for head, view in zip(self.heads, self.head_inputs(films), strict=False)]
 
 
 def _plain_head_widths(spec: Gan) -> list[int]:

@@ -31,6 +31,7 @@ from hilum.recipes import Request, Settings
 from hilum.recipes.schema import Recipe
 from hilum.report import methods
 from hilum.report.comparison import write_comparison
+from hilum.report.gan_wording import poor_samples
 from hilum.training.session import Session
 from hilum.training.trainer import Trainer, trainer_for
 
@@ -142,6 +143,8 @@ def write(outcomes: Mapping[str, Outcome], folder: Path, varied: str, data_name:
     write_json(folder / "compare.json", comparison)
 
     remarks = _identical_arms(scored)
+    for name, outcome in outcomes.items():
+        remarks += [f"{name}. {warning}" for warning in poor_samples(outcome.result.chests)]
     backbones = sorted({outcome.arm.plan.backbone for outcome in outcomes.values()})
     if len(backbones) > 1 and "backbone" not in varied and "recipe" not in varied:
         remarks.append(

@@ -56,7 +56,8 @@ def run_experiment(
     """
     trainer = trainer or trainer_for(plan, cohort.examples(preprocessing_of(plan)), session)
     extras = Extras() if scores_only else _extras_for_each_fold(cohort, splits, plan)
-    budget = _before_final_scoring(budget, splits, plan, trainer, extras)
+    if not (scores_only and splits.cross_validated):  # then no model is saved, and each fold allows for its own scoring
+        budget = _before_final_scoring(budget, splits, plan, trainer, extras)
     unread = read_features(trainer, splits, plan, session, budget)
     runner = _FoldRunner(cohort, plan, trainer, session, unread, curves=not scores_only)
 
@@ -135,7 +136,7 @@ class _FoldRunner:
         result = predict_test_films(
             self.cohort, rows, fold.name, preprocessing, model.scorer, model.calibration, extras
         )
-        return replace(result, curves=[model.curve], samples=[model.balance.samples])
+        return replace(result, curves=[model.curve], samples=[model.balance.samples], chests=[model.balance.chests])
 
     def train_and_test(self, fold: Fold, budget: Budget, extras: Extras) -> FoldResult:
         """The result is saved, so that a resumed run skips this fold."""

@@ -49,6 +49,7 @@ class FoldResult:
     decisions: list[list[Decision]] = field(default_factory=list)  # its calibration
     curves: list[list[dict[str, Any]]] = field(default_factory=list)  # its history
     samples: list[int] = field(default_factory=list)  # GAN samples trained on
+    chests: list[float] = field(default_factory=list)  # the share of them that pass as chests
 
     def held_out(self, cohort: Cohort) -> HeldOut:
         targets, groups = cohort.targets[self.rows], cohort.groups[self.rows]
@@ -75,7 +76,7 @@ class FoldResult:
         return cls(**values)
 
 
-_LISTS = ("decisions", "curves", "samples")
+_LISTS = ("decisions", "curves", "samples", "chests")
 
 
 def predict_test_films(

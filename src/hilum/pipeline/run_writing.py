@@ -19,7 +19,7 @@ from hilum.report import methods
 from hilum.report.content import RunReport
 from hilum.report.summary import summary
 from hilum.training.examples import NO_ROWS
-from hilum.training.trainer import MOST_FILMS_WITH_SHORTCUT, Fitted
+from hilum.training.trainer import MOST_FILMS_WITH_SHORTCUT
 
 
 def write(run: TrainedRun, folder: Path, data_name: str, seconds: float) -> list[str]:
@@ -30,8 +30,8 @@ def write(run: TrainedRun, folder: Path, data_name: str, seconds: float) -> list
 
     left_out = scoring.left_out_of(cohort, splits, experiment.result)
     networks = scoring.networks_of(cohort, model.exported.network, preprocessing_of(plan))
-    if model.balance.gan_histories and plan.gan.kind == "projected" and plan.gan.start == "shipped":
-        from hilum.synthesis.trainer import SHIPPED
+    if model.balance.gan_histories and not plan.gan.as_published and plan.gan.start == "shipped":
+        from hilum.synthesis.start import SHIPPED
 
         networks["generator"] = SHIPPED
     metrics = scoring.measure(cohort, experiment.result, left_out, networks, plan.seed, experiment.sites)
@@ -81,6 +81,7 @@ def write(run: TrainedRun, folder: Path, data_name: str, seconds: float) -> list
 def _facts_for_methods(run: TrainedRun) -> methods.TrainingFacts:
     cohort, experiment, model = run.cohort, run.experiment, run.experiment.model
     assert model and model.exported
+    gan_report = model.balance.gan_report
     return methods.TrainingFacts(
         task=cohort.task,
         counts=cohort.counts(),
@@ -102,14 +103,9 @@ def _facts_for_methods(run: TrainedRun) -> methods.TrainingFacts:
         samples=model.balance.samples,
         samples_in_folds=experiment.result.samples,
         quantising=model.exported.note,
-        takes_any_size=not run.plan.frozen and _takes_any_size(model.classifier.fitted),
+        chests_in_folds=[*experiment.result.chests, model.balance.chests],
+        gan_quality=gan_report.quality if gan_report and model.balance.samples else None,
     )
-
-
-def _takes_any_size(fitted: Fitted) -> bool:
-    from hilum.training.torch_classifier import TorchClassifier  # only a fine-tuned run has loaded torch
-
-    return isinstance(fitted, TorchClassifier) and fitted.net.any_size
 
 
 def _uses(run: TrainedRun) -> list[tuple[str, int]]:

@@ -24,6 +24,17 @@ LARGE_SET = 1500  # training films
 ENCODER_FILMS_A_SECOND = 60  # on a modest processor, with the search for the lungs
 SAMPLES_SHARE = 0.12  # of a fold's time, for running a GAN's samples through the backbone
 HEAD_FIRST_SHARE = 0.15  # of a shortened fold's time
+SHIPPED_GAN_RATE = 7e-4  # the usual rate would wash out some of what the shipped generator knows
+FROZEN_GAN_STEPS = 300  # a frozen backbone uses only the samples' variety, and the shipped generator starts with that
+# A plain GAN needs hours to draw a chest, and its own discriminator soon spoils a pretrained generator.
+ASSISTED_GAN: Changes = {
+    "gan.assisted": True,
+    "gan.rate": 4e-3,
+    "gan.layout": 30,
+    "gan.momentum": 0,
+    "gan.decay": "cosine",
+    "gan.batch": 8,
+}
 GPU_GAN_SIZE, GPU_GAN_BATCH = 256, 32
 
 
@@ -48,8 +59,9 @@ def make_plan(request: Request, workload: Workload, session: Session) -> Plan:
 
     if recipe.fit.shorten and recipe.time and not (request.steps or recipe.fit.head_first):
         shortened = _shortened(recipe, workload, session)
-        # A paper's file sets these keys itself, so here only the user's own word stands.
-        recipe = recipe.changed({key: value for key, value in shortened.items() if key not in request.given})
+        if recipe.balance in GAN_BALANCES:
+            shortened |= _assisted(recipe, request)
+        recipe = _unless_given(recipe, request, shortened)
     return Plan(**recipe.model_dump(), given=request.given)
 
 
@@ -89,7 +101,10 @@ def with_read_size(request: Request) -> Request:
 
 def gan_on_this_machine(request: Request, session: Session) -> Recipe:
     """For `gan train`, which has no classifier to plan."""
-    return _with_defaults(request.recipe, request, _gpu_gan(request.recipe, request, session))
+    recipe = _with_defaults(request.recipe, request, _own_gan(request.recipe, request, session))
+    if recipe.fit.shorten and recipe.time and not request.steps:
+        return _unless_given(recipe, request, _assisted(recipe, request))
+    return recipe
 
 
 def _key_encoder_cannot_obey(request: Request) -> str:
@@ -155,18 +170,23 @@ def _own_preprocessing(recipe: Recipe) -> Changes:
 def _gan_defaults(recipe: Recipe, request: Request, workload: Workload, session: Session) -> Changes:
     if recipe.balance not in GAN_BALANCES:
         return {}
-    defaults = _gpu_gan(recipe, request, session)
+    defaults = _own_gan(recipe, request, session)
+    is_usual_gan = recipe.gan.kind == "projected" and recipe.gan.start == "shipped"
+    if recipe.fit.mode == "frozen" and is_usual_gan and not (request.steps or _is_set(request, "gan.epochs")):
+        defaults["gan.max_steps"] = FROZEN_GAN_STEPS
     if recipe.time and open_keys(request.recipe):
         samples = SAMPLES_SHARE * _films_in_time(recipe, workload, session)
         defaults["gan.most"] = int(np.clip(samples, 16, recipe.gan.most))
     return defaults
 
 
-def _gpu_gan(recipe: Recipe, request: Request, session: Session) -> Changes:
-    """A graphics card has time for larger samples."""
-    if recipe.gan.kind != "projected" or request.steps or session.machine.device.type != "cuda":
+def _own_gan(recipe: Recipe, request: Request, session: Session) -> Changes:
+    if recipe.gan.kind != "projected" or request.steps:
         return {}
-    return {"gan.size": GPU_GAN_SIZE, "gan.batch": GPU_GAN_BATCH * session.machine.processes}
+    defaults: Changes = {"gan.rate": SHIPPED_GAN_RATE} if recipe.gan.start == "shipped" else {}
+    if session.machine.device.type == "cuda":  # a graphics card has time for larger samples
+        defaults |= {"gan.size": GPU_GAN_SIZE, "gan.batch": GPU_GAN_BATCH * session.machine.processes}
+    return defaults
 
 
 def _shortened(recipe: Recipe, workload: Workload, session: Session) -> Changes:
@@ -181,6 +201,11 @@ def _shortened(recipe: Recipe, workload: Workload, session: Session) -> Changes:
     }
 
 
+def _assisted(recipe: Recipe, request: Request) -> Changes:
+    refused = "gan.assisted" in request.given and not recipe.gan.assisted
+    return {} if refused or recipe.gan.kind != "plain" else ASSISTED_GAN
+
+
 def _films_in_time(recipe: Recipe, workload: Workload, session: Session) -> float:
     """How many films could go through the recipe's network in the time of one fit."""
     if recipe.backbone == ENCODER:
@@ -192,6 +217,11 @@ def _films_in_time(recipe: Recipe, workload: Workload, session: Session) -> floa
 
 def _with_defaults(recipe: Recipe, request: Request, defaults: Changes) -> Recipe:
     return recipe.changed({key: value for key, value in defaults.items() if not _is_set(request, key)})
+
+
+def _unless_given(recipe: Recipe, request: Request, changes: Changes) -> Recipe:
+    """For keys that a paper's file sets itself, so that only the user's own word stands."""
+    return recipe.changed({key: value for key, value in changes.items() if key not in request.given})
 
 
 def _is_set(request: Request, key: str) -> bool:

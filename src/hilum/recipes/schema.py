@@ -126,7 +126,7 @@ class Fit(Schedule):
     fixed_norm: bool = False
     """Fine-tuning: batch norms keep their pretrained statistics."""
     shorten: bool = False
-    """Fine-tuning under a time limit: set `head_first`, `fixed_norm`, `batch` and `gan.most` to suit the time."""
+    """Fine-tuning under a time limit: [change other keys](#the-published-methods) to suit the few steps that fit."""
     views: PositiveInt = 1
     """Frozen: how often each film is shown, the first time as it is and then augmented."""
     penalty: PositiveFloat = 1
@@ -140,14 +140,16 @@ class Gan(Schedule):
     """Hilum's `projected` GAN, or the papers' `plain` one, whose samples are used as they come."""
     per_class: bool = False
     """One GAN for each class, in place of a conditional one."""
+    assisted: bool = False
+    """Train a `plain` generator as a projected one is trained: from `start`, against the projected discriminator."""
     start: str = "shipped"
-    """A projected GAN's first weights: `shipped`, `random` or a file in the shipped one's format."""
+    """A projected or assisted GAN's first weights: `shipped`, `random` or a file in the shipped one's format."""
     size: Literal[32, 64, 128, 256] = 128
     """The side of the samples, in pixels."""
     base: Literal[4, 8] = 4
     """The side of the generator's first feature map."""
     latent: PositiveInt = 64
-    """The length of the latent vector."""
+    """The length of the latent vector. A projected generator has 32 more places, for findings and the like."""
     widths: Annotated[list[PositiveInt], Field(min_length=1)] = [128, 128, 96, 64, 32, 16]
     """The generator's channels at each size."""
     final_conv: bool = False
@@ -155,7 +157,7 @@ class Gan(Schedule):
     leak: Share = 0.2
     """The slope of the discriminator's leaky ReLUs."""
     layout: Annotated[float, Field(ge=0)] = 10
-    """How firmly a projected GAN's latents are tied to real films' layouts."""
+    """How firmly a projected or assisted GAN's latents are tied to real films' layouts."""
     top_up: Annotated[float, Field(ge=0, le=100)] = 0
     """Add this multiple of the training set, shared evenly among the classes."""
     level: Annotated[float, Field(ge=0, le=100)] = 1
@@ -173,6 +175,11 @@ class Gan(Schedule):
     momentum: Share = 0
     batch: Annotated[int, Field(ge=2)] = 8
     epochs: PositiveFloat = 2000
+
+    @property
+    def as_published(self) -> bool:
+        """Whether it is trained as the papers did: from random weights, against a plain discriminator."""
+        return self.kind == "plain" and not self.assisted
 
     @model_validator(mode="after")
     def enough_widths(self) -> Self:

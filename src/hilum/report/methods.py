@@ -6,17 +6,22 @@ from importlib.metadata import version
 
 from hilum import recipes
 from hilum.evaluation.decision import Decision
+from hilum.evaluation.samples import GanQuality
 from hilum.evaluation.task import Task
 from hilum.model.manifest import Manifest
 from hilum.nets.registry import ENCODER, RANDOM, is_pretrained
 from hilum.recipes.schema import Recipe
 from hilum.report.calibration_wording import labelling_rule
+from hilum.report.gan_wording import poor_samples
 from hilum.report.wording import REGIONS, interval_unit, listing, named
 from hilum.training.history import History
 from hilum.words import count
 
 # Keys that a paper does not set, or whose change has a sentence of its own.
-NO_DEPARTURE = {"time", "seed", "masks", "lung_model", "view_model", "fit.head_first", "fit.fixed_norm", "gan.most"}
+NO_DEPARTURE = {
+    *("time", "seed", "masks", "lung_model", "view_model"),
+    *("fit.head_first", "fit.fixed_norm", "gan.assisted", "gan.most"),
+}
 OWN_FILES = {"weights", "gan.start"}  # their values may be paths
 MASKS = {"none": "", "chest": ", with all outside their convex hull blanked", "lungs": ", with all else blanked"}
 NORMALISATIONS = {
@@ -30,6 +35,10 @@ ENCODER_IN_WORDS = (
     "Hilum's MobileNetV3, pretrained on ImageNet and then on public chest films, chiefly NIH ChestX-ray14"
 )
 SHIPPED_GAN = "a generator that came with Hilum and had learnt from public chest films"
+ASSISTED = (
+    "The generator was the paper's, but its training was Hilum's: against a discriminator on pretrained features, "
+    "with a hinge loss and weight averaging."
+)
 MIXED_IN = (
     "The data holds synthetic images, which trained but were not scored. If their GAN saw the patients that were "
     "scored, the scores are too high; balance=gan keeps the two apart."
@@ -61,7 +70,8 @@ class TrainingFacts:
     samples: int
     samples_in_folds: Sequence[int]
     quantising: str  # a sentence, or nothing
-    takes_any_size: bool = False  # a network that does not is never shown `fit.sizes`
+    chests_in_folds: Sequence[float] = ()  # for each fit, the share of its GAN's samples that pass as chests
+    gan_quality: GanQuality | None = None
 
 
 def what_was_read(counts: Mapping[str, int], left_out: int) -> str:
@@ -181,6 +191,7 @@ def remarks(plan: Recipe, facts: TrainingFacts) -> list[str]:
             found[-1] += f" The saved model keeps {facts.samples:,} of its samples."
         else:
             found[-1] += " The saved model does without it, since it showed no gain."
+    found += poor_samples(facts.chests_in_folds, facts.gan_quality)
     if facts.has_synthetic:
         found.append(MIXED_IN)
     if facts.unread:
@@ -210,9 +221,7 @@ def departures(plan: Recipe, facts: TrainingFacts) -> list[str]:
     stages = [("GAN", history) for history in facts.gan_histories[:1]] + [("classifier", facts.history)]
     for what, history in stages:
         if history.cut_short:
-            notes.append(
-                f"The time limit cut the {what} to {sum(history.steps):,} of the paper's {history.planned:,} steps."
-            )
+            notes.append(f"The time limit cut the {what} to {sum(history.steps):,} of its {history.planned:,} steps.")
     if plan.name in recipes.names():
         ours = plan.flat()
         changed = [
@@ -222,10 +231,12 @@ def departures(plan: Recipe, facts: TrainingFacts) -> list[str]:
         ]
         if changed:
             notes.append(f"Against the paper's recipe, {'; '.join(changed)}.")
+    if plan.gan.assisted and facts.gan_histories:
+        notes.append(ASSISTED)
     if plan.fit.head_first:
         notes.append(
-            "The head was first fitted on cached features of the real films, and the weights with the lowest "
-            "validation loss were kept."
+            f"The head was first fitted alone, on up to {plan.fit.head_first:,} training images, and the weights "
+            "with the lowest validation loss were kept."
         )
     if plan.fit.fixed_norm:
         notes.append("Batch norms kept their pretrained statistics.")
@@ -266,7 +277,7 @@ def _gan(plan: Recipe, facts: TrainingFacts) -> list[str]:
     if not facts.samples:
         return ["The saved model does without them."] if plan.balance == "trial" else []
     gan, start = plan.gan, "random weights"
-    if gan.kind == "projected" and gan.start != RANDOM:
+    if not gan.as_published and gan.start != RANDOM:
         start = SHIPPED_GAN if gan.start == "shipped" else "the user's own weights"
     which = "The GANs, one for each class," if gan.per_class else "The GAN was conditional on the class. It"
     steps = count(sum(sum(history.steps) for history in facts.gan_histories), "step")
@@ -309,16 +320,14 @@ def _whole_network(plan: Recipe, facts: TrainingFacts, network: str) -> list[str
         f"The network ({network}) was {verb} for {count(sum(history.steps), 'step')} of {fit.batch} images "
         f"with {fit.optimizer} at a learning rate of {fit.rate:g} (decay: {fit.decay})."
     ]
-    smaller = [str(size) for size in fit.sizes if size < plan.image.size]
-    if smaller and facts.takes_any_size:
-        sizes = listing([*smaller, str(plan.image.size)], len(smaller) + 1)
+    if len(history.sizes) > 1:
+        sizes = listing([str(size) for size in history.sizes], len(history.sizes))
         sentences.append(f"The schedule was divided evenly between pictures of {sizes} px, in that order.")
     if fit.frozen_stages:
         sentences.append(f"Its earliest layers ({count(fit.frozen_stages, 'stage')}) were kept fixed.")
     if history.stopped_early:
         sentences.append("Training stopped early, when the validation loss no longer fell.")
-    # The loop checks the weights that it starts from only when it is to keep the best.
-    if history.points and history.points[0]["images"] == 0:
+    if history.kept_best:
         sentences.append("The weights with the lowest validation loss were kept.")
     return sentences
 

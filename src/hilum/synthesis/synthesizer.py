@@ -14,7 +14,7 @@ from torch import nn
 from hilum.clock import Deadline
 from hilum.errors import HilumError, OnlyCopies
 from hilum.files import write_bytes
-from hilum.nets.gan import Generator
+from hilum.nets.gan import Generator, latent_length, with_extra_latent
 from hilum.recipes.schema import Gan
 from hilum.stack import Stack
 from hilum.synthesis.memory import Memory
@@ -24,7 +24,8 @@ from hilum.training.history import History
 from hilum.training.machine import as_bytes, this_machine
 from hilum.training.session import Session
 
-FORMAT = 2  # format 1 has other names for some layers, which the generator translates as it loads
+# Format 1 has other names for some layers, and formats 1 and 2 have shorter latents. Both are mended on loading.
+FORMAT = 3
 FILE = "gan.safetensors"
 BATCH = 64
 SPARE = 4  # samples drawn beyond those wanted, in case some are dropped
@@ -56,7 +57,10 @@ class Synthesizer:
         return generate(self.generators[label if own else 0], latents, 0 if own else label)
 
     def latents(self, count: int, random: np.random.Generator) -> torch.Tensor:
-        return torch.from_numpy(random.standard_normal((count, self.spec.latent), np.float32))
+        # The extra places have a stream of their own, so that an earlier release's GAN gives the same samples.
+        own = random.standard_normal((count, self.spec.latent), np.float32)
+        extra = random.spawn(1)[0].standard_normal((count, latent_length(self.spec) - self.spec.latent), np.float32)
+        return torch.from_numpy(np.hstack([own, extra]))
 
     def sample(self, label: int, count: int, seed: int) -> Iterator[np.ndarray]:
         """Batches of exactly `count` films in all, none too close to a training film."""
@@ -94,6 +98,8 @@ class Synthesizer:
             spec, classes = Gan(**facts["gan"]), facts["classes"]
             memory = Memory(tensors.pop("memory").numpy(), facts["limit"])
             generators = [Generator(spec, 1) for _ in classes] if spec.per_class else [Generator(spec, len(classes))]
+            # Each name begins with its generator's number.
+            tensors = {name: with_extra_latent(name.partition(".")[2], each, spec) for name, each in tensors.items()}
             nn.ModuleList(generators).load_state_dict(tensors)
         except (OSError, SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
             raise HilumError(f"{folder / FILE} is missing or damaged; give a folder that `gan train` wrote.") from error

@@ -1,27 +1,24 @@
 """Training a generator against its discriminator."""
 
 import copy
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from safetensors import SafetensorError
-from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.utils import parametrize
 
-from hilum.errors import HilumError
-from hilum.nets.gan import Discriminator, Generator, current_name
+from hilum.anatomy.graph import resized
+from hilum.nets.gan import Discriminator, Generator, latent_length, start_as_dcgan
 from hilum.nets.portable import resize_area
 from hilum.recipes.schema import Augment, Gan
 from hilum.stack import Stack
-from hilum.synthesis.layouts import Layouts
+from hilum.synthesis.layouts import layouts_of
+from hilum.synthesis.start import start_discriminator, start_generator
 from hilum.training import loop
 from hilum.training.augment import augment
 
-SHIPPED = Path(__file__).parent / "weights" / "start.safetensors"
 # Applied to real and generated films alike, so that the discriminator cannot learn a few dozen images by heart.
 JITTER = Augment(zoom=0.08, shift=0.06, brightness=0.1, contrast=0.25)
 LAYOUT_SIDE = 16
@@ -31,36 +28,20 @@ AVERAGE_DECAY, AVERAGE_DECAY_RISE = 0.95, 0.04
 PREVIEWS = 4  # samples of each class kept at each check
 
 
-def load_start(module: nn.Module, start: str, prefix: str = "") -> None:
-    """Load the starting weights that have the right shape. The extra levels of a larger picture stay as they are."""
-    try:
-        stored = load_file(SHIPPED if start == "shipped" else start)
-    except (OSError, SafetensorError) as error:
-        raise HilumError(f"gan.start is '{start}'; use shipped, random or a generator's file.") from error
-    stored = {current_name(name): value for name, value in stored.items()}
-    fitting = {}
-    for name, own in module.state_dict().items():
-        value = stored.get(prefix + name)
-        if value is None:
-            continue
-        if "label" in name:  # every class starts from the mean of the stored classes
-            value = value.mean(0).repeat(len(own), 1)
-        if value.shape == own.shape:
-            fitting[name] = value
-    module.load_state_dict(fitting, strict=False)
-
-
 class GanJob(loop.Job):
     """`average` is the generator to sample from: a moving average of the trained one's weights."""
 
     def __init__(self, films: Stack, labels: np.ndarray, classes: int, spec: Gan, session: loop.Session) -> None:
         self.films, self.labels, self.classes, self.spec = films, labels, classes, spec
-        self.machine, self.projected = session.machine, spec.kind == "projected"
+        self.machine, self.projected = session.machine, not spec.as_published
         self.machine.seed(session.seed)
         self.generator, self.discriminator = Generator(spec, classes), Discriminator(spec, classes)
-        if self.projected and spec.start != "random":
-            load_start(self.generator, spec.start, "average.")
-            load_start(self.discriminator, spec.start, "discriminator.")
+        if spec.as_published:
+            start_as_dcgan(self.generator)
+            start_as_dcgan(self.discriminator)
+        elif spec.start != "random":
+            start_generator(self.generator)
+            start_discriminator(self.discriminator, spec)
         self.average = copy.deepcopy(self.generator).requires_grad_(False).eval()
 
         parts = {"generator": self.generator, "discriminator": self.discriminator, "average": self.average}
@@ -68,19 +49,22 @@ class GanJob(loop.Job):
         for network in self.discriminator.feature_networks:
             self.machine.place(network)
         self.optimizers = [loop.optimizer_for(net.parameters(), spec) for net in (self.generator, self.discriminator)]
-        self.layouts = Layouts(films, labels, spec.latent) if self.projected and spec.layout else None
-        self.preview_latents = torch.randn(PREVIEWS, spec.latent).repeat(classes, 1).to(self.machine.device)
+        self.layouts = None
+        if self.projected and spec.layout:
+            self.layouts = layouts_of(films, np.eye(classes)[labels], spec.latent)
+        self.preview_latents = torch.randn(PREVIEWS, latent_length(spec)).repeat(classes, 1).to(self.machine.device)
 
     def step(self, rows: np.ndarray, done: float) -> dict[str, Tensor]:
-        real = resize_area(self.machine.tensor(self.films.take(rows)), self.spec.size)
+        real = self.machine.tensor(np.stack([resized(film, self.spec.size) for film in self.films.take(rows)]))
         labels = torch.from_numpy(self.labels[rows]).to(self.machine.device)
-        fake, layout_loss = self._generate(rows, real, labels)
+        fake, layout_loss = self.generate(rows, real, labels)
+        conditions = self.conditions(rows)
         if self.projected:
             real, fake = augment(real, JITTER), augment(fake, JITTER)
 
         # One pass over the fakes gives both networks their gradients.
         with self.machine.autocast(), parametrize.cached():
-            real_scores, fake_scores = self.discriminator(real, labels), self.discriminator(fake, labels)
+            real_scores, fake_scores = self.discriminator(real, conditions), self.discriminator(fake, conditions)
         discriminator_loss = self._discriminator_loss(real_scores, fake_scores)
         generator_loss = self._generator_loss(fake_scores)
 
@@ -89,15 +73,27 @@ class GanJob(loop.Job):
         self.machine.gradients(discriminator_loss, discriminator_optimizer, retain=True)
         self.machine.update(generator_loss + self.spec.layout * layout_loss, generator_optimizer)
         discriminator_optimizer.step()
-        self._update_average(done)
+        if self.projected:
+            self._update_average(self.average_decay(done))
         return {"generator": generator_loss, "discriminator": discriminator_loss}
 
-    def _generate(self, rows: np.ndarray, real: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+    def conditions(self, rows: np.ndarray) -> Tensor:
+        """What the discriminator is told of these films, and of the fakes that stand for them."""
+        return torch.from_numpy(self.labels[rows]).to(self.machine.device)
+
+    def random_latents(self, rows: np.ndarray) -> Tensor:
+        return torch.randn(len(rows), latent_length(self.spec))
+
+    def average_decay(self, done: float) -> float:
+        return AVERAGE_DECAY + AVERAGE_DECAY_RISE * min(1.0, 2 * done)
+
+    def generate(self, rows: np.ndarray, real: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
         """A batch of fakes, and how far those that were given a real film's layout are from that layout."""
-        latents = torch.randn(len(rows), self.spec.latent)
+        latents = self.random_latents(rows)
         guided = int(len(rows) * LAYOUT_SHARE)
         if self.layouts:
-            latents[:guided] = self.layouts.latents(rows[:guided])
+            layouts = self.layouts.latents(rows[:guided])
+            latents[:guided, : layouts.shape[1]] = layouts
         with self.machine.autocast():
             fake = self.generator(latents.to(real.device), labels)
         if not self.layouts:
@@ -119,9 +115,7 @@ class GanJob(loop.Job):
         return torch.stack([loss.mean() for loss in losses]).mean()
 
     @torch.no_grad()
-    def _update_average(self, done: float) -> None:
-        """The papers' plain GANs have no moving average, so theirs is a copy."""
-        decay = AVERAGE_DECAY + AVERAGE_DECAY_RISE * min(1.0, 2 * done) if self.projected else 0.0
+    def _update_average(self, decay: float) -> None:
         averaged, current = self.average.state_dict(), self.generator.state_dict()
         for name, value in averaged.items():
             if value.is_floating_point():
@@ -129,6 +123,8 @@ class GanJob(loop.Job):
 
     @torch.no_grad()
     def check(self) -> dict[str, Any]:
+        if not self.projected:  # the papers have no moving average, so theirs is a copy, which is made only now
+            self._update_average(0)
         labels = torch.arange(self.classes, device=self.machine.device).repeat_interleave(PREVIEWS)
         films = self.average(self.preview_latents, labels)[:, 0]
         return {"samples": (films * 255).byte().cpu()}

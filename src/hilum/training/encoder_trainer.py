@@ -15,6 +15,7 @@ from hilum.training.history import History
 from hilum.training.linear_head import fit_linear_head
 from hilum.training.session import Session
 from hilum.training.trainer import MOST_FILMS_WITH_SHORTCUT, Exported, TrainingSet, measured_speed
+from hilum.training.weights import evidence_share
 
 BATCH = 8
 # Deviations of the priors on the head's weights. Each finding has a variance of 1, and the general features share 1.
@@ -40,13 +41,16 @@ class EncoderTrainer:
             films = min(films, MOST_FILMS_WITH_SHORTCUT)
         weights = np.tile(training.weights, (views, 1)) * films / (views * len(training.rows))
         targets = np.tile(examples.targets[training.rows], (views, 1))
-        spreads = self._spreads() / np.sqrt(self.recipe.fit.penalty)
+        spreads = self._spreads(evidence_share(examples, training.rows, training.weights)) / np.sqrt(
+            self.recipe.fit.penalty
+        )
         head = fit_linear_head(examples.task, self.cache.take_every_view(training.rows), targets, weights, spreads)
         return EncoderClassifier(EncoderNetwork(self.encoder, head), self.cache)
 
-    def _spreads(self) -> np.ndarray:
+    def _spreads(self, evidence: float) -> np.ndarray:
+        """The many general features are what a head overfits with, so they are held tighter when a class is scarce."""
         is_finding = np.arange(self.encoder.width) < len(self.encoder.findings)
-        return np.where(is_finding, FINDINGS_SPREAD, GENERAL_SPREAD)
+        return np.where(is_finding, FINDINGS_SPREAD, GENERAL_SPREAD * np.sqrt(evidence))
 
     def _extract(self, rows: np.ndarray, view: int) -> np.ndarray:
         """Each process runs every n-th batch."""

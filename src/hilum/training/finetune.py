@@ -9,10 +9,12 @@ from torch.nn import functional as F
 
 from hilum.nets.classifier import Classifier
 from hilum.recipes.schema import Recipe
+from hilum.threads import batched
 from hilum.training import loop
 from hilum.training.augment import augment
 from hilum.training.examples import Examples
-from hilum.training.features import extract
+from hilum.training.features import batch_size, extract
+from hilum.training.frozen_layers import FrozenLayers, can_skip_frozen_layers
 from hilum.training.heads import weighted_loss
 from hilum.training.machine import Machine
 from hilum.training.validation import validation_scores
@@ -48,11 +50,20 @@ class FinetuneJob(loop.Job):
         norms = [layer for layer in net.modules() if isinstance(layer, nn.BatchNorm2d)]
         self.fixed_norms = [layer for layer in norms if recipe.fit.fixed_norm or not layer.weight.requires_grad]
         self.optimizers = [loop.optimizer_for(net.parameters(), recipe.fit)]
+        self.frozen = FrozenLayers(net, examples, machine) if can_skip_frozen_layers(net, recipe) else None
 
     def step(self, rows: np.ndarray, done: float) -> dict[str, Tensor]:
         self.module.train()
         for layer in self.fixed_norms:
             layer.eval()
+        logits = self.module.head(self.frozen.features(rows)) if self.frozen else self._logits(rows, done)
+        loss = weighted_loss(self.examples.task, logits, self.examples.targets[rows], self.weights[rows])
+        self.machine.gradients(loss, self.optimizers[0])
+        nn.utils.clip_grad_norm_(self.module.parameters(), LARGEST_GRADIENT)
+        self.optimizers[0].step()
+        return {"loss": loss}
+
+    def _logits(self, rows: np.ndarray, done: float) -> Tensor:
         pictures = self.machine.tensor(self.examples.inputs(rows))
         size = self.sizes[int(done * len(self.sizes))]
         if size != self.module.size:
@@ -60,15 +71,15 @@ class FinetuneJob(loop.Job):
             pictures = F.interpolate(pictures, size, mode="bilinear", antialias=antialias)
         pictures = augment(pictures, self.recipe.augment)
         with self.machine.autocast():
-            logits = self.module(pictures)
-        loss = weighted_loss(self.examples.task, logits, self.examples.targets[rows], self.weights[rows])
-        self.machine.gradients(loss, self.optimizers[0])
-        nn.utils.clip_grad_norm_(self.module.parameters(), LARGEST_GRADIENT)
-        self.optimizers[0].step()
-        return {"loss": loss}
+            return self.module(pictures)
 
     @torch.no_grad()
     def check(self) -> dict[str, Any]:
-        features = torch.from_numpy(extract(self.module, self.examples, self.val, self.machine))
-        logits = self.module.head.eval()(features.to(self.machine.device)).cpu().numpy()
+        self.module.eval()
+        if self.frozen and len(self.val):
+            batches = batched(self.val, batch_size(self.machine))
+            features = torch.cat([self.frozen.features(np.array(rows)) for rows in batches])
+        else:
+            features = torch.from_numpy(extract(self.module, self.examples, self.val, self.machine))
+        logits = self.module.head(features.to(self.machine.device)).cpu().numpy()
         return validation_scores(self.examples.task, logits, self.examples.targets[self.val])

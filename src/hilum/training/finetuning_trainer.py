@@ -43,6 +43,7 @@ class FinetuningTrainer:
         weights /= weights[training.rows].mean()  # so that the learning rate means the same with any weights
         job = FinetuneJob(net, examples, watched, weights, recipe, self.machine)
         history = loop.run(stage, job, training.rows, recipe.fit, self.session, until)
+        history.sizes = job.sizes
         net.zero_grad()
 
         fitted = TorchClassifier(
@@ -53,8 +54,8 @@ class FinetuningTrainer:
         return fitted
 
     def _fit_head_first(self, net: Classifier, training: TrainingSet, random: np.random.Generator) -> None:
-        real = np.unique(self.examples.real(training.rows))
-        rows = self.examples.sample(real, self.recipe.fit.head_first, random)
+        # A GAN's samples take part too, since the head does most of a shortened run's learning.
+        rows = self.examples.sample(np.unique(training.rows), self.recipe.fit.head_first, random)
         features = extract(net, self.examples, rows, self.machine)
         self.machine.seed(self.session.seed, "head")
         weights = sample_weights(self.examples, training, rows)

@@ -83,7 +83,7 @@ class _Loop:
     ) -> None:
         self.name, self.job, self.rows, self.schedule, self.session = name, job, rows, schedule, session
         self.machine, self.until = session.machine, until
-        self.history = History(planned=planned_steps(schedule, len(rows)))
+        self.history = History(planned=planned_steps(schedule, len(rows)), kept_best=job.keep_best)
         self.limits = session.steps.get(name, _steps_in_each_round(schedule, len(rows)))
         self.best: dict[str, Tensor] = {}
         self.losses: dict[str, list[float]] = defaultdict(list)  # since the last check

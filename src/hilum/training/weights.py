@@ -43,6 +43,19 @@ def priors(examples: Examples, rows: np.ndarray, weights: np.ndarray) -> list[np
     return shares
 
 
+def evidence_share(examples: Examples, rows: np.ndarray, weights: np.ndarray) -> float:
+    """Kish's effective sample size for the classes' weights, as a share of the real films.
+
+    Weights or copies can make 10 films count as much as 190, but the 200 then hold the evidence of only 38.
+    Findings share one prior, so they are left at 1.
+    """
+    films = examples.counts(np.unique(examples.real(rows)))
+    if examples.task.findings or not films.any():
+        return 1.0
+    (shares,) = priors(examples, rows, weights)
+    return float(min(1, 1 / (shares**2 / films.clip(1)).sum() / films.sum()))
+
+
 def _site_weights(truth: np.ndarray, sites: np.ndarray, options: int) -> np.ndarray:
     """Overlap weights, which leave every site with the same mix of options.
 

@@ -23,6 +23,7 @@ from hilum.training.session import Session
 
 STATE = "run.json"
 WORK = ".work"  # checkpoints, and results that are not yet whole
+CHECKPOINTS = 1  # raised when checkpoints change their form, or the shipped networks that they were made with
 WORK_MARK = "hilum"  # a file in WORK, which tells it from a user's folder of that name
 CLUTTER = {".DS_Store", "Thumbs.db"}
 MODEL = "model"
@@ -55,7 +56,7 @@ class RunFolder:
         elif self.finished or self.resumable:
             raise HilumError(f"{self.path} holds another run; choose another --out, or delete that folder.")
         else:
-            self.state = {"format": 1, "key": key}
+            self.state = {"format": 1, "key": key, "checkpoints": CHECKPOINTS}
             if is_main_process():
                 (self.work / "plan.json").unlink(missing_ok=True)  # another job's, which was killed early
             self._save_state()
@@ -126,8 +127,8 @@ def opened(out: Location, started: float | None = None) -> Iterator[RunFolder]:
         yield folder
         return
     path, existed = folder.path, folder.path.exists()
-    if folder.state and folder.resumable and not (folder.finished or (folder.work / WORK_MARK).exists()):
-        raise HilumError(f"{path} was begun by Hilum 0.2; finish it with that release, or choose another --out.")
+    if folder.state and folder.resumable and not folder.finished and folder.state.get("checkpoints") != CHECKPOINTS:
+        raise HilumError(f"{path} was begun by another release of Hilum; finish it with that, or choose another --out.")
     if not folder.state:
         require_empty(path)
         path.mkdir(parents=True, exist_ok=True)
