@@ -156,3 +156,13 @@ for wanted in ({"recipe": "cgan-vgg16"}, {"settings": {"balance": "gan"}}, {"set
     done = subprocess.run([sys.executable, "-c", script, films, tmp_path], capture_output=True, text=True)
     assert done.stdout.count("-m pip install 'hilum[full]'") == 3, done.stderr
     assert not (tmp_path / "other").exists()
+
+
+def test_an_earlier_releases_unfinished_run_is_refused_and_left_whole(films, tmp_path):
+    (tmp_path / ".work").mkdir()
+    kept = {"run.json": '{"format": 1, "key": "earlier"}', ".work/hilum": "", ".work/model-gan.pt": "weights"}
+    for name, text in kept.items():
+        (tmp_path / name).write_text(text)
+    with pytest.raises(hilum.HilumError, match="another release"):
+        hilum.train(films, tmp_path)
+    assert all((tmp_path / name).read_text() == text for name, text in kept.items())

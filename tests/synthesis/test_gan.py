@@ -56,6 +56,7 @@ def as_released(generator):
 def test_released_gans_and_start_files_draw_what_they_drew(tmp_path):
     generator = Generator(Gan(), 1).eval()
     start_generator(generator)
+    generator.label.weight.data[:, 64:] = 0
     released = as_released(generator)
     latents = torch.from_numpy(np.random.default_rng([3, 0]).standard_normal((80, 64), np.float32))
     expected = generate(generator, torch.nn.functional.pad(latents[64:66], (0, 32)), 0)  # from the second batch

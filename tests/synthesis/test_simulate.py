@@ -2,17 +2,18 @@ import subprocess
 import sys
 
 import numpy as np
+import onnx
 import torch
 
 from hilum.anatomy.graph import Graph
 from hilum.anatomy.lungs import LungFinder, standard_mask
 from hilum.data.copies import copy_sets, signature
 from hilum.images import read_film
-from hilum.nets.gan import Generator
+from hilum.nets.gan import Generator, latent_length
 from hilum.recipes.schema import Gan
 from hilum.synthesis.lesions import painted
 from hilum.synthesis.simulate import GENERATOR, Simulator
-from hilum.synthesis.trainer import load_start
+from hilum.synthesis.start import start_generator
 
 
 def test_the_demo_and_the_registry_need_no_torch(tmp_path):
@@ -28,11 +29,15 @@ write_simulated(pathlib.Path({str(tmp_path)!r}), 1, 1)
     assert written == ["clear/simulated-clear-0000.png", "opacity/simulated-opacity-0000.png"]
 
 
-def test_the_onnx_generator_is_the_shipped_one():
-    generator, latents = Generator(Gan(), 1).eval(), torch.randn(3, Gan().latent)
-    load_start(generator, "shipped", "average.")
+def test_the_onnx_generator_is_the_shipped_one_with_fixed_traits():
+    generator, latents = Generator(Gan(), 1).eval(), torch.randn(3, latent_length(Gan()))
+    start_generator(generator)
     (films,) = Graph(GENERATOR).session.run(None, {"latents": latents.numpy()})
-    np.testing.assert_allclose(films, generator(latents, torch.zeros(3, dtype=torch.long)).detach(), atol=2 / 255)
+    # The graph begins by scaling and shifting the latents, with its first two constants.
+    constants = [node.attribute[0].t for node in onnx.load(GENERATOR).graph.node if node.op_type == "Constant"]
+    spread, centre = (torch.tensor(onnx.numpy_helper.to_array(constant)) for constant in constants[:2])
+    expected = generator(centre + spread * latents, torch.zeros(3, dtype=torch.long)).detach()
+    np.testing.assert_allclose(films, expected, atol=2 / 255)
 
 
 def test_films_are_marked_and_unalike_and_their_opacities_show(films):
