@@ -1,10 +1,15 @@
-"""KID after equal time, against a plain DCGAN and a projected GAN: python benchmarks/gan_quality.py DATA OUT"""
+"""KID after equal time: python benchmarks/gan_quality.py DATA OUT SET [CONTESTANT]...
+
+SET is radiography or indiana. The shipped generator has seen other films of the first, and none of the second.
+The contestants are default, projected and plain; all of them run unless some are named.
+"""
 
 import sys
 import time
 from pathlib import Path
 
 import numpy as np
+import sources
 import torch
 from common import HILUM, link, timed
 from PIL import Image
@@ -17,7 +22,11 @@ from hilum.synthesis.synthesizer import Synthesizer
 
 SECONDS, EACH = 180, 300
 data, out, random = Path(sys.argv[1]), Path(sys.argv[2]), np.random.default_rng(0)
-drawn = {name: random.permutation(sorted((data / "radiography" / name).iterdir())) for name in ("COVID", "Normal")}
+if sys.argv[3] == "indiana":
+    by_class = dict(list(sources.with_or_without(sources.indiana(data), "No Finding").groupby("label")))
+else:
+    by_class = {name: sources.unseen(sources.radiography(data, name)) for name in ("COVID", "Normal")}
+drawn = {name: random.permutation(films["file"].to_numpy()) for name, films in by_class.items()}
 for name, files in drawn.items():
     link(files[:EACH], out / "data" / name)
 
@@ -69,8 +78,8 @@ contestants = {
     "plain": plain_dcgan,
 }
 unseen, judge = random.permutation(read(slice(EACH, EACH + EACH // 2))), Judge()
-for name, train in contestants.items():
-    films = train()
+for name in sys.argv[4:] or contestants:
+    films = contestants[name]()
     Image.fromarray(sheet(films[:32], 8)).save(out / f"{name}.png")
     found = judge.quality(unseen, films, 64)
     kid, floor = ("{:.0f} ± {:.0f}".format(*np.multiply(1000, each)) for each in (found.kid, found.kid_floor))

@@ -43,9 +43,9 @@ def test_a_network_from_random_weights_is_not_called_fine_tuned(run):
 
 def test_a_gan_is_described_with_its_start(run):
     made = {"samples": 32, "gan_histories": [History(steps=[4])]}
-    text = described(run, {"balance": "gan"}, **made)
+    text = described(run, {"balance": "gan"}, gan_start="shipped", **made)
     assert "had learnt from public chest films" in text and "4 steps of GAN training gave 32 samples" in text
-    assert "started from random weights" in described(run, {"balance": "gan", "gan.start": "random"}, **made)
+    assert "started from random weights" in described(run, {"balance": "gan"}, gan_start="random", **made)
     assert "The saved model does without them." in described(run, {"balance": "trial"})
 
 

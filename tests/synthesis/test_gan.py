@@ -21,7 +21,7 @@ from hilum.report.gan_wording import poor_samples
 from hilum.stack import Stack
 from hilum.synthesis.memory import Memory
 from hilum.synthesis.simulate import simulate
-from hilum.synthesis.start import SHIPPED, shipped_generator, start_generator
+from hilum.synthesis.start import SHIPPED, start_generator, start_used
 from hilum.synthesis.synthesizer import Synthesizer, generate
 from hilum.synthesis.topup import samples_wanted
 
@@ -81,7 +81,7 @@ def test_a_papers_generator_starts_out_drawing_chests(name):
     generator = Generator(spec, 2)
     start_generator(generator)
     latents = torch.randn(8, spec.latent, generator=torch.Generator().manual_seed(0))
-    assert shipped_generator(spec).exists()
+    assert start_used(spec) == "shipped" and start_used(spec.model_copy(update={"latent": 50})) == "random"
     assert ViewCheck().views(generate(generator, latents, 1)).count("frontal") >= 7
 
 

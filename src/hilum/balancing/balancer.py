@@ -32,6 +32,7 @@ class Balance:
     # With a GAN:
     samples: int = 0
     chests: float = 1  # the share of them that pass as chests, in the worst class
+    gan_start: str = ""  # as `gan.start` names it
     gan_histories: Sequence[History] = ()
     gan_report: GanReport | None = None
     # Films that a GAN learnt from or a choice was made on. They cannot calibrate, even out of fold.

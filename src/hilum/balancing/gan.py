@@ -22,6 +22,7 @@ class GanBalancer(Balancer):
     def balance(self, part: TrainingPart, budget: Budget) -> Balance:
         from hilum.balancing.gan_report import judged
         from hilum.synthesis.chests import share_of_chests
+        from hilum.synthesis.start import start_used
         from hilum.synthesis.synthesizer import stages_of, train_synthesizer
         from hilum.synthesis.topup import top_up
 
@@ -56,6 +57,7 @@ class GanBalancer(Balancer):
             extra_rows=samples_for,
             samples=len(samples),
             chests=share_of_chests(gan, films, labels),
+            gan_start=start_used(plan.gan),
             gan_histories=gan.histories,
             gan_report=report,
             cannot_calibrate=part.rows,

@@ -17,9 +17,10 @@ from hilum.planning.planner import gan_on_this_machine
 from hilum.recipes import Request
 from hilum.report.content import GanReport
 from hilum.report.gan import gan_sentences, write_gan_report
-from hilum.report.gan_wording import poor_samples
+from hilum.report.gan_wording import assisted, poor_samples
 from hilum.synthesis.chests import share_of_chests
 from hilum.synthesis.judge import FILMS_A_SECOND
+from hilum.synthesis.start import start_used
 from hilum.synthesis.synthesizer import Synthesizer, stages_of, train_synthesizer
 from hilum.training.session import Session
 
@@ -62,15 +63,17 @@ def write(run: TrainedGan, folder: Path, data_name: str, seconds: Callable[[], f
     cohort = run.cohort
     run.gan.save(folder)
     report = judged(run.gan, cohort.dataset.pixels, cohort.targets[:, 0], run.seconds_to_judge, cohort.lungs)
-    warnings = poor_samples([share_of_chests(run.gan, cohort.dataset.pixels, cohort.targets[:, 0])], report.quality)
+    remarks = poor_samples([share_of_chests(run.gan, cohort.dataset.pixels, cohort.targets[:, 0])], report.quality)
+    if run.gan.spec.assisted:
+        remarks.append(assisted(start_used(run.gan.spec)))
     write_text(folder / "PRIVATE.txt", PRIVATE)
     write_text(folder / "recipe.toml", run.recipe_text)
     write_json(folder / "metrics.json", _metrics(report))
     sentences = gan_sentences(report)
-    notes = [*warnings, *report.notes]
+    notes = [*remarks, *report.notes]
     report = replace(report, notes=notes, recipe=run.recipe_text, seconds=seconds(), hardware=run.hardware)
     write_gan_report(folder, report, about={"Data": data_name})
-    return [f"Trained on {len(cohort):,} images.", *warnings, *sentences, " ".join(PRIVATE.split())]
+    return [f"Trained on {len(cohort):,} images.", *remarks, *sentences, " ".join(PRIVATE.split())]
 
 
 def _metrics(report: GanReport) -> dict[str, Any]:

@@ -30,7 +30,7 @@ def write(run: TrainedRun, folder: Path, data_name: str, seconds: float) -> list
 
     left_out = scoring.left_out_of(cohort, splits, experiment.result)
     networks = scoring.networks_of(cohort, model.exported.network, preprocessing_of(plan))
-    if model.balance.gan_histories and not plan.gan.as_published and plan.gan.start == "shipped":
+    if model.balance.gan_start == "shipped":  # every shipped generator learnt from the same films
         from hilum.synthesis.start import SHIPPED
 
         networks["generator"] = SHIPPED
@@ -99,6 +99,7 @@ def _facts_for_methods(run: TrainedRun) -> methods.TrainingFacts:
         counted_as=MOST_FILMS_WITH_SHORTCUT if model.shortcut else 0,
         cross_fitted=model.cross_fitted,
         history=model.classifier.fitted.history,
+        gan_start=model.balance.gan_start,
         gan_histories=model.balance.gan_histories,
         samples=model.balance.samples,
         samples_in_folds=experiment.result.samples,

@@ -12,7 +12,7 @@ from hilum.model.manifest import Manifest
 from hilum.nets.registry import ENCODER, RANDOM, is_pretrained
 from hilum.recipes.schema import Recipe
 from hilum.report.calibration_wording import labelling_rule
-from hilum.report.gan_wording import poor_samples
+from hilum.report.gan_wording import assisted, poor_samples, start_in_words
 from hilum.report.wording import REGIONS, interval_unit, listing, named
 from hilum.training.history import History
 from hilum.words import count
@@ -33,11 +33,6 @@ NORMALISATIONS = {
 }
 ENCODER_IN_WORDS = (
     "Hilum's MobileNetV3, pretrained on ImageNet and then on public chest films, chiefly NIH ChestX-ray14"
-)
-SHIPPED_GAN = "a generator that came with Hilum and had learnt from public chest films"
-ASSISTED = (
-    "The generator was the paper's, but its training was Hilum's: against a discriminator on pretrained features, "
-    "with a hinge loss and weight averaging."
 )
 MIXED_IN = (
     "The data holds synthetic images, which trained but were not scored. If their GAN saw the patients that were "
@@ -71,6 +66,7 @@ class TrainingFacts:
     samples_in_folds: Sequence[int]
     quantising: str  # a sentence, or nothing
     chests_in_folds: Sequence[float] = ()  # for each fit, the share of its GAN's samples that pass as chests
+    gan_start: str = RANDOM  # as `gan.start` names it
     gan_quality: GanQuality | None = None
 
 
@@ -232,7 +228,7 @@ def departures(plan: Recipe, facts: TrainingFacts) -> list[str]:
         if changed:
             notes.append(f"Against the paper's recipe, {'; '.join(changed)}.")
     if plan.gan.assisted and facts.gan_histories:
-        notes.append(ASSISTED)
+        notes.append(assisted(facts.gan_start))
     if plan.fit.head_first:
         notes.append(
             f"The head was first fitted alone, on up to {plan.fit.head_first:,} training images, and the weights "
@@ -276,9 +272,7 @@ def _balancing(plan: Recipe, facts: TrainingFacts) -> list[str]:
 def _gan(plan: Recipe, facts: TrainingFacts) -> list[str]:
     if not facts.samples:
         return ["The saved model does without them."] if plan.balance == "trial" else []
-    gan, start = plan.gan, "random weights"
-    if not gan.as_published and gan.start != RANDOM:
-        start = SHIPPED_GAN if gan.start == "shipped" else "the user's own weights"
+    gan, start = plan.gan, start_in_words(facts.gan_start)
     which = "The GANs, one for each class," if gan.per_class else "The GAN was conditional on the class. It"
     steps = count(sum(sum(history.steps) for history in facts.gan_histories), "step")
     return [

@@ -23,12 +23,16 @@ def shipped_generator(spec: Gan) -> Path:
     return WEIGHTS / f"plain-{shape}.safetensors"
 
 
+def start_used(spec: Gan) -> str:
+    """`gan.start`, unless the generator in fact begins at random."""
+    lacks_weights = spec.start == "shipped" and not shipped_generator(spec).exists()
+    return "random" if spec.as_published or lacks_weights else spec.start
+
+
 def start_generator(generator: Generator) -> None:
-    spec = generator.spec
-    if spec.start != "shipped":
-        _load(generator, Path(spec.start), GENERATOR, spec)
-    elif shipped_generator(spec).exists():
-        _load(generator, shipped_generator(spec), GENERATOR, spec)
+    spec, start = generator.spec, start_used(generator.spec)
+    if start != "random":
+        _load(generator, shipped_generator(spec) if start == "shipped" else Path(start), GENERATOR, spec)
 
 
 def start_discriminator(discriminator: Discriminator, spec: Gan) -> None:
