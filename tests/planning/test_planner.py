@@ -85,6 +85,7 @@ def test_a_paper_is_shortened_only_under_a_time_limit():
 def test_a_papers_gan_is_assisted_under_a_time_limit_unless_the_user_says_no():
     assert plan("gan-transfer").gan.as_published and plan("gan-transfer", time="5m").gan.assisted
     assert not plan("gan-transfer", time="5m", balance="none").gan.assisted
+    assert plan("gan-transfer", assisted=True).gan.rate == plan("gan-transfer", time="5m").gan.rate
     refused = plan("gan-transfer", time="5m", assisted=False).gan
     assert refused.as_published and refused.rate == recipes.load("gan-transfer").gan.rate
 

@@ -97,10 +97,21 @@ def test_a_gan_that_draws_noise_is_named_in_every_summary(films, tmp_path):
         assert "The GAN draws noise" in (result.folder / "report.html").read_text()
 
 
+def test_a_comparison_says_how_a_papers_arm_was_really_trained(films, tmp_path):
+    small = {"backbone": "small-cnn", "image.size": 64, "fit.max_steps": 1, "gan.most": 9}
+    settings = small | {"gan.max_steps": 1, "gan.widths": "8,8,8,8"}
+    options = {"recipe": "gan-transfer", "folds": 2, "vary": {"balance": ["none", "gan"]}}
+    result = hilum.compare(films, tmp_path, settings=settings, **options)
+    assert "not trained as in the paper. Its generator started from random weights" in " ".join(result.summary)
+    assert "assisted=true" not in " ".join(result.summary)
+    page = " ".join(result.report.read_text().split())
+    assert "and the GANs 4." in page and "capped at 9." in page
+
+
 def test_chests_get_no_warning_unless_they_are_far_from_real(gan):
     assert "draws noise" not in (gan / "report.html").read_text()
     near, far = (GanQuality("", 9, 9, (kid, 0), None, 0, None, 1) for kid in (0.05, 0.25))
-    assert poor_samples([1, 0.9], near) == [] and "of 250" in poor_samples([1], far)[0]
+    assert poor_samples(Gan(), [1, 0.9], near) == [] and "of 250" in poor_samples(Gan(), [1], far)[0]
 
 
 def test_planted_copies_are_caught():

@@ -39,14 +39,16 @@ def judged(gan: Synthesizer, films: Stack, labels: np.ndarray, seconds: float, l
     ]
     too_close = gan.dropped + int((distances < gan.memory.limit).sum())
 
-    notes, quality = [], None
+    notes, quality, not_judged = [], None, ""
     if len(gan.histories) > 1:
         notes.append(f"Losses and samples over time are those of the GAN for {gan.classes[0]}.")
     if count >= FEWEST_JUDGED:
         try:
             quality = Judge().quality(films.take(real[:count]), samples[:count], gan.spec.size)
         except HilumError:  # a trained GAN is worth keeping even without its scores
-            notes.append("The samples were not judged, since InceptionV3's weights could not be downloaded.")
+            not_judged = "The samples were not judged, since InceptionV3's weights could not be downloaded."
+    elif min(gan.spec.judged, len(films)) >= FEWEST_JUDGED:
+        not_judged = "The time limit left no time to work out the samples' KID."
 
     points = gan.histories[0].points
     every = math.ceil(len(points) / SNAPSHOTS)
@@ -54,6 +56,7 @@ def judged(gan: Synthesizer, films: Stack, labels: np.ndarray, seconds: float, l
     return GanReport(
         classes=gan.classes,
         quality=quality,
+        not_judged=not_judged,
         losses=[(point["images"], point["generator"], point["discriminator"]) for point in points],
         snapshots=[(point["images"], lung_regions(point["samples"].numpy())) for point in moments],
         samples={name: lung_regions(own[:SHOWN]) for name, own in zip(gan.classes, by_class, strict=True)},

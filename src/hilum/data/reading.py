@@ -141,7 +141,7 @@ def _grouped(films: _Films, listing: Listing, targets: np.ndarray | None) -> Dat
     conflicting = (labels.groupby(copy_set).nunique() > 1).any(axis=1).to_numpy()[copy_set]
     supplied = table["split"].where((table["split"] != "") & ~conflicting)
     leaking = (supplied.groupby(table["group"]).transform("nunique") > 1).to_numpy() & ~conflicting
-    dataset = Dataset(
+    return Dataset(
         table=table,
         pixels=films.pixels,
         classes=[],
@@ -154,9 +154,6 @@ def _grouped(films: _Films, listing: Listing, targets: np.ndarray | None) -> Dat
         aliases=patients.aliases,
         targets=targets,
     ).without(conflicting, CONFLICT)
-    if dataset.grouping:
-        dataset.notes.append(dataset.grouping)
-    return dataset
 
 
 def _files_by(table: pd.DataFrame, codes: np.ndarray, mask: np.ndarray) -> list[list[str]]:

@@ -29,9 +29,9 @@ from hilum.planning.planner import Workload, with_read_size
 from hilum.progress import log
 from hilum.recipes import Request, Settings
 from hilum.recipes.schema import Recipe
-from hilum.report import methods
+from hilum.report import departures, methods
 from hilum.report.comparison import write_comparison
-from hilum.report.gan_wording import poor_samples
+from hilum.report.gan_wording import assisted, poor_samples
 from hilum.training.session import Session
 from hilum.training.trainer import Trainer, trainer_for
 
@@ -144,7 +144,7 @@ def write(outcomes: Mapping[str, Outcome], folder: Path, varied: str, data_name:
 
     remarks = _identical_arms(scored)
     for name, outcome in outcomes.items():
-        remarks += [f"{name}. {warning}" for warning in poor_samples(outcome.result.chests)]
+        remarks += [f"{name}. {remark}" for remark in _on_gan(outcome)]
     backbones = sorted({outcome.arm.plan.backbone for outcome in outcomes.values()})
     if len(backbones) > 1 and "backbone" not in varied and "recipe" not in varied:
         remarks.append(
@@ -156,7 +156,9 @@ def write(outcomes: Mapping[str, Outcome], folder: Path, varied: str, data_name:
     notes = [*remarks, *(note for note in cohort.dataset.notes if note not in remarks)]
     paragraphs = [methods.of_comparison(varied, seed, len(common), cohort.dataset.patients_known)]
     for name, outcome in outcomes.items():
-        paragraphs.append(f"{name}. {methods.plan_in_words(outcome.arm.plan, outcome.arm.splits.description)}")
+        arm, samples = outcome.arm, max(outcome.result.samples)
+        differences = departures.of_arm(arm.plan, arm.session.steps, _gan_start(outcome), samples)
+        paragraphs.append(" ".join([f"{name}.", methods.plan_in_words(arm.plan, arm.splits.description), *differences]))
         if outcome.unread:
             notes.append(f"{name}. {methods.time_to_learn(len(outcome.arm.splits.folds[0].train), outcome.unread)}")
     flow = scoring.flow_to_usable(cohort)
@@ -173,6 +175,24 @@ def write(outcomes: Mapping[str, Outcome], folder: Path, varied: str, data_name:
         simulated=is_demo(cohort.dataset),
     )
     return [comparison["verdict"], *remarks]
+
+
+def _gan_start(outcome: Outcome) -> str:
+    """As `gan.start` names it, or nothing for an arm without a GAN."""
+    if not any(outcome.result.samples):
+        return ""
+    from hilum.synthesis.start import start_used  # only an arm with a GAN has loaded torch
+
+    return start_used(outcome.arm.plan.gan)
+
+
+def _on_gan(outcome: Outcome) -> list[str]:
+    """What a reader must know before taking the verdict as one on the paper's GAN."""
+    spec, start = outcome.arm.plan.gan, _gan_start(outcome)
+    remarks = poor_samples(spec, outcome.result.chests)
+    if spec.assisted and start:
+        remarks.append(assisted(start))
+    return remarks
 
 
 def _planned(

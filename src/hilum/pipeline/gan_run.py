@@ -16,6 +16,7 @@ from hilum.planning.budget import Budget
 from hilum.planning.planner import gan_on_this_machine
 from hilum.recipes import Request
 from hilum.report.content import GanReport
+from hilum.report.departures import cut_short
 from hilum.report.gan import gan_sentences, write_gan_report
 from hilum.report.gan_wording import assisted, poor_samples
 from hilum.synthesis.chests import share_of_chests
@@ -63,9 +64,12 @@ def write(run: TrainedGan, folder: Path, data_name: str, seconds: Callable[[], f
     cohort = run.cohort
     run.gan.save(folder)
     report = judged(run.gan, cohort.dataset.pixels, cohort.targets[:, 0], run.seconds_to_judge, cohort.lungs)
-    remarks = poor_samples([share_of_chests(run.gan, cohort.dataset.pixels, cohort.targets[:, 0])], report.quality)
+    chests = share_of_chests(run.gan, cohort.dataset.pixels, cohort.targets[:, 0])
+    remarks = poor_samples(run.gan.spec, [chests], report.quality)
     if run.gan.spec.assisted:
         remarks.append(assisted(start_used(run.gan.spec)))
+    if run.gan.spec.kind == "plain":  # Hilum's own GAN is meant to run until its time is up
+        remarks += cut_short("GAN training", run.gan.histories)
     write_text(folder / "PRIVATE.txt", PRIVATE)
     write_text(folder / "recipe.toml", run.recipe_text)
     write_json(folder / "metrics.json", _metrics(report))

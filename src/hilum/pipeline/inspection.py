@@ -50,7 +50,7 @@ def write(inspection: Inspection, folder: Path, data_name: str) -> list[str]:
 
 def _summary(cohort: Cohort, seed: int) -> dict[str, Any]:
     dataset, table = cohort.dataset, cohort.dataset.table
-    notes = list(dataset.notes)
+    notes = [*dataset.notes, dataset.grouping] if dataset.grouping else list(dataset.notes)
     if cohort.synthetic.any():
         notes.append(
             f"{cohort.synthetic.sum():,} images are marked as synthetic: they can train, but are never scored."

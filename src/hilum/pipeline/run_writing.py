@@ -15,7 +15,7 @@ from hilum.pipeline import label_review, scoring, training_record
 from hilum.pipeline.cohort import is_demo
 from hilum.pipeline.training_run import TrainedRun
 from hilum.planning.plan import preprocessing_of
-from hilum.report import methods
+from hilum.report import departures, methods
 from hilum.report.content import RunReport
 from hilum.report.summary import summary
 from hilum.training.examples import NO_ROWS
@@ -57,7 +57,7 @@ def write(run: TrainedRun, folder: Path, data_name: str, seconds: float) -> list
         uses_torch=not plan.uses_encoder or bool(model.balance.gan_histories),
         methods=methods.paragraph(plan, facts, model.calibration.decisions),
         remarks=remarks,
-        departures=methods.departures(plan, facts),
+        departures=departures.of_run(plan, facts),
         simulated=is_demo(cohort.dataset),
         curves=scoring.curves_of(experiment.result, plan.frozen),
         gan=model.balance.gan_report,

@@ -114,7 +114,7 @@ def report_of(
 ) -> RunReport:
     """`uses` says what became of the usable films, and `parts` which rows those are. The `rest` are report fields."""
     dataset, held = cohort.dataset, result.held_out(cohort)
-    notes = [note for note in dataset.notes if note not in (dataset.grouping, *rest.get("remarks", ()))]
+    notes = [note for note in dataset.notes if note not in rest.get("remarks", ())]
     if preprocessing.needs_lungs and not cohort.outlined.all():
         failed = Counter(dataset.table["label"][~cohort.outlined]).most_common(REASONS_SHOWN)
         each = ", ".join(f"{number} {label}" for label, number in failed)

@@ -59,9 +59,9 @@ def make_plan(request: Request, workload: Workload, session: Session) -> Plan:
 
     if recipe.fit.shorten and recipe.time and not (request.steps or recipe.fit.head_first):
         shortened = _shortened(recipe, workload, session)
-        if recipe.balance in GAN_BALANCES:
-            shortened |= _assisted(recipe, request)
         recipe = _unless_given(recipe, request, shortened)
+    if recipe.balance in GAN_BALANCES:
+        recipe = _unless_given(recipe, request, _assisted(recipe, request))
     return Plan(**recipe.model_dump(), given=request.given)
 
 
@@ -102,9 +102,7 @@ def with_read_size(request: Request) -> Request:
 def gan_on_this_machine(request: Request, session: Session) -> Recipe:
     """For `gan train`, which has no classifier to plan."""
     recipe = _with_defaults(request.recipe, request, _own_gan(request.recipe, request, session))
-    if recipe.fit.shorten and recipe.time and not request.steps:
-        return _unless_given(recipe, request, _assisted(recipe, request))
-    return recipe
+    return _unless_given(recipe, request, _assisted(recipe, request))
 
 
 def _key_encoder_cannot_obey(request: Request) -> str:
@@ -202,8 +200,10 @@ def _shortened(recipe: Recipe, workload: Workload, session: Session) -> Changes:
 
 
 def _assisted(recipe: Recipe, request: Request) -> Changes:
-    refused = "gan.assisted" in request.given and not recipe.gan.assisted
-    return {} if refused or recipe.gan.kind != "plain" else ASSISTED_GAN
+    """The schedule for a plain GAN that is assisted, on request or because its run is shortened."""
+    is_shortened = recipe.fit.shorten and bool(recipe.time)
+    wanted = recipe.gan.assisted if "gan.assisted" in request.given else is_shortened
+    return ASSISTED_GAN if wanted and recipe.gan.kind == "plain" and not request.steps else {}
 
 
 def _films_in_time(recipe: Recipe, workload: Workload, session: Session) -> float:

@@ -83,6 +83,7 @@ class Memorisation:
 class GanReport:
     classes: Sequence[str]  # names
     quality: GanQuality | None = None  # None when there was no time, or no network, to judge with
+    not_judged: str = ""  # a sentence on why that is None
     losses: Sequence[tuple[float, float, float]] = ()  # images seen, generator, discriminator
     snapshots: Sequence[tuple[int, np.ndarray]] = ()  # images seen, and the same few samples (m, h, w) uint8
     samples: Mapping[str, np.ndarray] = field(default_factory=dict)  # class name → final (m, h, w) uint8

@@ -19,7 +19,7 @@ def gan_figures(report: GanReport) -> dict[str, Plot]:
 
 
 def gan_sentences(report: GanReport) -> list[str]:
-    sentences, quality = list(report.notes), report.quality
+    sentences, quality = [report.not_judged] if report.not_judged else [], report.quality
     if quality and quality.kid_floor:
         kid, floor = (f"{1000 * mean:.0f} ± {1000 * spread:.0f}" for mean, spread in (quality.kid, quality.kid_floor))
         sentences = [

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from hilum.evaluation.samples import GanQuality
+from hilum.recipes.schema import Gan
 from hilum.report.wording import percent
 
 FEWEST_CHESTS = 0.5  # as a share of the samples
 POOR_KID = 0.1  # past this, samples are blurs or blotches, even if they have the outline of a chest
-ADVICE = "Give it more time; for a paper's GAN, --set gan.assisted=true learns far sooner."
 STARTS = {"random": "random weights", "shipped": "weights that came with Hilum and had learnt from public chest films"}
 
 
@@ -18,18 +18,20 @@ def start_in_words(start: str) -> str:
 
 def assisted(start: str) -> str:
     return (
-        f"The generator had the paper's layers, but not its training. It started from {start_in_words(start)}, and "
+        f"The GAN was not trained as in the paper. Its generator started from {start_in_words(start)}, and "
         "learnt against Hilum's discriminator on pretrained features, with a hinge loss and weight averaging."
     )
 
 
-def poor_samples(chests: Sequence[float], quality: GanQuality | None = None) -> list[str]:
+def poor_samples(spec: Gan, chests: Sequence[float], quality: GanQuality | None = None) -> list[str]:
     """`chests` has, for each GAN that was trained, the share of its samples that pass as chests."""
+    advice = "Give it more time."
+    if spec.as_published:
+        advice = "As published it needs hours; with --set gan.assisted=true it needs a minute."
     worst = min(chests, default=1)
     if worst < FEWEST_CHESTS:
-        return [f"The GAN draws noise: in its worst class, {percent(worst, 0)} of samples pass as chests. {ADVICE}"]
+        return [f"The GAN draws noise: in its worst class, {percent(worst, 0)} of samples pass as chests. {advice}"]
     if quality and quality.kid[0] > POOR_KID:
-        return [
-            f"The GAN's samples are far from real films, with a KID × 1000 of {1000 * quality.kid[0]:.0f}. {ADVICE}"
-        ]
+        kid = 1000 * quality.kid[0]
+        return [f"The GAN's samples are far from real films, with a KID × 1000 of {kid:.0f}. {advice}"]
     return []

@@ -4,25 +4,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 
-from hilum import recipes
 from hilum.evaluation.decision import Decision
 from hilum.evaluation.samples import GanQuality
 from hilum.evaluation.task import Task
 from hilum.model.manifest import Manifest
-from hilum.nets.registry import ENCODER, RANDOM, is_pretrained
+from hilum.nets.registry import ENCODER, is_pretrained
 from hilum.recipes.schema import Recipe
 from hilum.report.calibration_wording import labelling_rule
-from hilum.report.gan_wording import assisted, poor_samples, start_in_words
+from hilum.report.gan_wording import poor_samples, start_in_words
 from hilum.report.wording import REGIONS, interval_unit, listing, named
 from hilum.training.history import History
 from hilum.words import count
 
-# Keys that a paper does not set, or whose change has a sentence of its own.
-NO_DEPARTURE = {
-    *("time", "seed", "masks", "lung_model", "view_model"),
-    *("fit.head_first", "fit.fixed_norm", "gan.assisted", "gan.most"),
-}
-OWN_FILES = {"weights", "gan.start"}  # their values may be paths
 MASKS = {"none": "", "chest": ", with all outside their convex hull blanked", "lungs": ", with all else blanked"}
 NORMALISATIONS = {
     "standard": "standardised within the region shown",
@@ -66,7 +59,7 @@ class TrainingFacts:
     samples_in_folds: Sequence[int]
     quantising: str  # a sentence, or nothing
     chests_in_folds: Sequence[float] = ()  # for each fit, the share of its GAN's samples that pass as chests
-    gan_start: str = RANDOM  # as `gan.start` names it
+    gan_start: str = ""  # as `gan.start` names it, if a GAN was trained
     gan_quality: GanQuality | None = None
 
 
@@ -187,7 +180,9 @@ def remarks(plan: Recipe, facts: TrainingFacts) -> list[str]:
             found[-1] += f" The saved model keeps {facts.samples:,} of its samples."
         else:
             found[-1] += " The saved model does without it, since it showed no gain."
-    found += poor_samples(facts.chests_in_folds, facts.gan_quality)
+    found += poor_samples(plan.gan, facts.chests_in_folds, facts.gan_quality)
+    if plan.paper and any(history.cut_short for history in (facts.history, *facts.gan_histories)):
+        found.append("The time limit shortened the paper's method; the report lists how the run differs from it.")
     if facts.has_synthetic:
         found.append(MIXED_IN)
     if facts.unread:
@@ -208,48 +203,6 @@ def remarks_on_adaptation(head_moved: bool, fitted_on: bool, unchanged_findings:
             f"Too few patients are known to have, or to lack, {listing(unchanged_findings, 8)}, so those are unchanged."
         )
     return found
-
-
-def departures(plan: Recipe, facts: TrainingFacts) -> list[str]:
-    if not plan.paper:
-        return []
-    notes = ["No GAN that this run trained saw a validation or test image, or its patient."]
-    stages = [("GAN", history) for history in facts.gan_histories[:1]] + [("classifier", facts.history)]
-    for what, history in stages:
-        if history.cut_short:
-            notes.append(f"The time limit cut the {what} to {sum(history.steps):,} of its {history.planned:,} steps.")
-    if plan.name in recipes.names():
-        ours = plan.flat()
-        changed = [
-            f"{key} is {_without_path(key, ours[key])}, not {'as published' if key in OWN_FILES else published}"
-            for key, published in recipes.load(plan.name).flat().items()
-            if ours[key] != published and key not in NO_DEPARTURE
-        ]
-        if changed:
-            notes.append(f"Against the paper's recipe, {'; '.join(changed)}.")
-    if plan.gan.assisted and facts.gan_histories:
-        notes.append(assisted(facts.gan_start))
-    if plan.fit.head_first:
-        notes.append(
-            f"The head was first fitted alone, on up to {plan.fit.head_first:,} training images, and the weights "
-            "with the lowest validation loss were kept."
-        )
-    if plan.fit.fixed_norm:
-        notes.append("Batch norms kept their pretrained statistics.")
-    if facts.samples >= plan.gan.most - len(facts.counts):  # each class's number is rounded
-        notes.append(f"GAN samples were capped at {plan.gan.most:,}.")
-    if plan.region != "whole" and not plan.lung_model:
-        notes.append("Hilum's own lung model was used; give --masks to train the published U-Net.")
-    if plan.region != "whole" and plan.view_check and not plan.view_model:
-        notes.append(
-            "Hilum's own view check was used; a sheet with frontal and lateral views trains the published one."
-        )
-    return notes
-
-
-def _without_path(key: str, value: object) -> object:
-    """These sentences go into a manuscript."""
-    return "the user's own" if key in OWN_FILES and value not in (RANDOM, "", "shipped") else value
 
 
 def _balancing(plan: Recipe, facts: TrainingFacts) -> list[str]:

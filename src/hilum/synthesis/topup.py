@@ -20,7 +20,8 @@ def samples_wanted(counts: np.ndarray, spec: Gan) -> np.ndarray:
     grown = np.where(is_largest, 1, spec.grow) * counts
     extra = np.maximum(spec.level * counts.max(), grown) - counts + spec.top_up * counts.mean()
     within_limit = min(1, spec.most / max(extra.sum(), 1))
-    return np.round(extra * within_limit).astype(int)
+    # Rounding the running total keeps the sum from passing the limit.
+    return np.diff(np.round(np.cumsum(extra * within_limit)), prepend=0).astype(int)
 
 
 def top_up(

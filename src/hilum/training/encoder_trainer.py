@@ -16,6 +16,7 @@ from hilum.training.linear_head import fit_linear_head
 from hilum.training.session import Session
 from hilum.training.trainer import MOST_FILMS_WITH_SHORTCUT, Exported, TrainingSet, measured_speed
 from hilum.training.weights import evidence_share
+from hilum.words import count
 
 BATCH = 8
 # Deviations of the priors on the head's weights. Each finding has a variance of 1, and the general features share 1.
@@ -27,7 +28,7 @@ class EncoderTrainer:
         self.recipe, self.examples, self.session = recipe, examples, session
         self.encoder = ChestEncoder()
         processes = session.processes.processes
-        self.hardware = f"CPU, {CORES} threads" if processes == 1 else f"{processes} × CPU"
+        self.hardware = f"CPU, {count(CORES, 'thread')}" if processes == 1 else f"{processes} × CPU"
         blank = np.zeros((BATCH, 3, recipe.image.size, recipe.image.size), np.uint8)
         self.films_a_second = measured_speed(lambda: self.encoder.features(blank), BATCH)
         self.cache = FeatureCache(self._extract, self.encoder.width, recipe.fit.views, session)

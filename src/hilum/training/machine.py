@@ -18,6 +18,7 @@ from torch import Tensor, nn
 from hilum.errors import HilumError
 from hilum.nets.portable import memory_format
 from hilum.progress import log
+from hilum.words import count
 
 T = TypeVar("T")
 M = TypeVar("M", bound=nn.Module)
@@ -53,7 +54,7 @@ class Machine:
         if self.device.type == "cuda":
             name = torch.cuda.get_device_name(self.device)
         else:
-            name = "Apple GPU" if self.gpu else f"CPU, {torch.get_num_threads()} threads"
+            name = "Apple GPU" if self.gpu else f"CPU, {count(torch.get_num_threads(), 'thread')}"
         times = f"{self.processes} × " if self.processes > 1 else ""
         return f"{times}{name}, {'bf16' if self.bf16 else 'fp32'}"
 
