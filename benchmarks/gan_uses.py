@@ -30,7 +30,8 @@ from hilum.training.trainer import TrainingSet, trainer_for
 
 DRAWS, CHESTS = 3, 32
 FINDINGS, FACTS = 16, 5  # of the traits, in that order
-WORTH = 10  # all the rows that are added to a class count as this many of its real films
+STRENGTH = 2  # the generator draws a finding more faintly than it is asked to
+WORTH = 4  # all the rows that are added to a class count as this many of its real films
 
 plan = make_plan(recipes.request("auto"), Workload(np.inf, 200), Session())
 preprocessing, generator, stored = preprocessing_of(plan), Generator(plan.gan, 1), load_file(SHIPPED)
@@ -50,7 +51,7 @@ def additions(task, trainer, train, random):
     hosts = np.resize(random.permutation(train[~is_positive]), CHESTS)
     host_films, host_masks = cohort.dataset.pixels.take(hosts), cohort.masks.take(hosts)
     scores = cache.take(train)[:, :FINDINGS]
-    disease = np.pad(scores[is_positive].mean(0) - scores[~is_positive].mean(0), (0, FACTS))
+    disease = STRENGTH * np.pad(scores[is_positive].mean(0) - scores[~is_positive].mean(0), (0, FACTS))
 
     # Each chest has a real negative film's layout and findings.
     latents = torch.randn(CHESTS, latent_length(plan.gan))
