@@ -145,7 +145,7 @@ class _FoldRunner:
             self.session.steps.update(json.loads(str(saved.pop("steps"))))
             return FoldResult.from_arrays(saved)
         if not self.plan.frozen:
-            budget = budget.before_scoring(_films_to_score(fold, extras), self.trainer.films_a_second)
+            budget = budget.before_scoring(_films_to_score(fold, extras, frozen=False), self.trainer.films_a_second)
         result = self.test(fold, self.train(fold, budget), extras)
         self.session.save_arrays(stage, result.to_arrays() | {"steps": json.dumps(self.session.steps)})
         return result
@@ -176,11 +176,13 @@ def _before_final_scoring(budget: Budget, splits: SplitPlan, plan: Plan, trainer
     """Training must leave time to export, calibrate and test the last model."""
     if not plan.uses_encoder:
         budget = budget.before_export()
-    return budget.before_scoring(_films_to_score(splits.final or splits.folds[0], extras), trainer.films_a_second)
+    films = _films_to_score(splits.final or splits.folds[0], extras, plan.frozen)
+    return budget.before_scoring(films, trainer.films_a_second)
 
 
-def _films_to_score(fold: Fold, extras: Extras) -> int:
+def _films_to_score(fold: Fold, extras: Extras, frozen: bool) -> int:
     """About how many passes through the network follow a fold's training."""
     calibrating = min(len(fold.calibration), MOST_CALIBRATED) + 2 * min(len(fold.train), MOST_UNCACHED_REFERENCES)
     checking = extras.heat_maps + 2 * len(RESAVINGS) * extras.resaved  # finding the lungs again costs as much
-    return calibrating + min(len(fold.val), MOST_ON_CURVE) + len(fold.test) + checking
+    on_curve = min(len(fold.val), MOST_ON_CURVE) if frozen else 0  # the fine-tuning loop allows for its own checks
+    return calibrating + on_curve + len(fold.test) + checking

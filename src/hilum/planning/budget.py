@@ -23,7 +23,7 @@ TRIAL_SHARE = 0.3  # for each of the two classifiers that show whether a GAN hel
 REPORT_SECONDS, REPORT_SECONDS_A_FILM = 4, 0.001
 EXPORT_SECONDS, TREES_SECONDS = 8, 8
 MASK_SECONDS, UNET_WEIGHTS_A_SECOND = 0.03, 2e6  # to read a film and its mask at full size, and to outline it
-SAFETY = 1.5  # scoring is allowed this many times what the network alone would take
+SAFETY = 1.3  # scoring is allowed this many times what the network alone would take
 
 
 @dataclass(frozen=True)

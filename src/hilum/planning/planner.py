@@ -23,7 +23,8 @@ HIDDEN_LAYER: Changes = {"net.hidden": [256], "net.dropout": 0.3}
 LARGE_SET = 1500  # training films
 ENCODER_FILMS_A_SECOND = 60  # on a modest processor, with the search for the lungs
 SAMPLES_SHARE = 0.12  # of a fold's time, for running a GAN's samples through the backbone
-HEAD_FIRST_SHARE = 0.15  # of a shortened fold's time
+HEAD_FIRST_SHARE, SHORTENED_SAMPLES_SHARE = 0.3, 0.15  # of a shortened fold's time
+MOST_HEAD_FIRST = 3000  # films
 SHIPPED_GAN_RATE = 7e-4  # the usual rate would wash out some of what the shipped generator knows
 FROZEN_GAN_STEPS = 300  # a frozen backbone uses only the samples' variety, and the shipped generator starts with that
 # A plain GAN needs hours to draw a chest, and its own discriminator soon spoils a pretrained generator.
@@ -188,14 +189,14 @@ def _own_gan(recipe: Recipe, request: Request, session: Session) -> Changes:
 
 
 def _shortened(recipe: Recipe, workload: Workload, session: Session) -> Changes:
-    films = HEAD_FIRST_SHARE * _films_in_time(recipe, workload, session)
+    films = _films_in_time(recipe, workload, session)
     return {
         # A few steps at the paper's rate would leave a new head at chance.
-        "fit.head_first": int(np.clip(films, 32, 1000)),
+        "fit.head_first": int(np.clip(HEAD_FIRST_SHARE * films, 32, MOST_HEAD_FIRST)),
         "fit.fixed_norm": is_pretrained(recipe.backbone, recipe.weights),
         # One batch of 128 could take much of a processor's time, and of its memory.
         "fit.batch": recipe.fit.batch if session.machine.gpu else min(recipe.fit.batch, 16),
-        "gan.most": min(recipe.gan.most, max(32, int(films))),
+        "gan.most": min(recipe.gan.most, max(32, int(SHORTENED_SAMPLES_SHARE * films))),
     }
 
 

@@ -22,7 +22,7 @@ from hilum.training.kernel import fit_kernel
 DENSE_BATCH, DENSE_RATE, DENSE_WEIGHT_DECAY = 128, 1e-3, 0.05
 DENSE_EPOCHS, FEWEST_DENSE_STEPS, MOST_DENSE_STEPS = 20, 100, 2000
 LABEL_SMOOTHING = 0.1  # a hidden layer soon fits every film, and this keeps it learning from them
-WARM_UP_STEPS, WARM_UP_RATE = 40, 1e-4  # for dense layers that fine-tuning goes on to train
+WARM_UP_EPOCHS, FEWEST_WARM_UP_STEPS, WARM_UP_RATE = 8, 40, 1e-4  # for dense layers that fine-tuning goes on to train
 INVERSE_PENALTY = 30  # scikit-learn's C for one feature; divided by their number, it suits every backbone
 
 
@@ -89,7 +89,8 @@ def _fit_dense(head: Head, features: Tensor, task: Task, targets: np.ndarray, we
         rates, decay = DENSE_RATE * (1 + np.cos(np.linspace(0, np.pi, steps))) / 2, DENSE_WEIGHT_DECAY * fit.penalty
         smoothing = LABEL_SMOOTHING
     else:
-        rates, decay = np.full(WARM_UP_STEPS, WARM_UP_RATE), 0
+        steps = max(FEWEST_WARM_UP_STEPS, WARM_UP_EPOCHS * len(features) // DENSE_BATCH)
+        rates, decay = np.full(steps, WARM_UP_RATE), 0
         smoothing = 0
     optimizer = torch.optim.AdamW(head.train().parameters(), weight_decay=decay, fused=True)
     chances = weights.mean(1)
