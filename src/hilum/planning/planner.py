@@ -24,7 +24,7 @@ LARGE_SET = 1500  # training films
 ENCODER_FILMS_A_SECOND = 60  # on a modest processor, with the search for the lungs
 SAMPLES_SHARE = 0.12  # of a fold's time, for running a GAN's samples through the backbone
 HEAD_FIRST_SHARE, SHORTENED_SAMPLES_SHARE = 0.3, 0.15  # of a shortened fold's time
-MOST_HEAD_FIRST = 3000  # films
+MOST_HEAD_FIRST, MOST_BEFORE_TREES = 3000, 500  # films; a head that XGBoost will replace needs only a rough fit
 SHIPPED_GAN_RATE = 7e-4  # the usual rate would wash out some of what the shipped generator knows
 FROZEN_GAN_STEPS = 300  # a frozen backbone uses only the samples' variety, and the shipped generator starts with that
 # A plain GAN needs hours to draw a chest, and its own discriminator soon spoils a pretrained generator.
@@ -190,9 +190,10 @@ def _own_gan(recipe: Recipe, request: Request, session: Session) -> Changes:
 
 def _shortened(recipe: Recipe, workload: Workload, session: Session) -> Changes:
     films = _films_in_time(recipe, workload, session)
+    most = MOST_BEFORE_TREES if recipe.head == "xgboost" else MOST_HEAD_FIRST
     return {
         # A few steps at the paper's rate would leave a new head at chance.
-        "fit.head_first": int(np.clip(HEAD_FIRST_SHARE * films, 32, MOST_HEAD_FIRST)),
+        "fit.head_first": int(np.clip(HEAD_FIRST_SHARE * films, 32, most)),
         "fit.fixed_norm": is_pretrained(recipe.backbone, recipe.weights),
         # One batch of 128 could take much of a processor's time, and of its memory.
         "fit.batch": recipe.fit.batch if session.machine.gpu else min(recipe.fit.batch, 16),
