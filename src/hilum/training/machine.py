@@ -1,5 +1,6 @@
 """The device, its precision, and the other processes of a distributed run."""
 
+import atexit
 import os
 import re
 import zlib
@@ -43,6 +44,9 @@ class Machine:
         self.processes = self.accelerator.num_processes
         self.main = self.rank == 0
         self.gpu = self.device.type != "cpu"
+        if self.processes > 1 and not self.gpu:
+            # Gloo's threads must end before Python does. One that still holds a tensor would abort the process.
+            atexit.register(self.accelerator.state.destroy_process_group)
         # Only native bf16 is used, since emulated bf16 is slower than fp32.
         if self.device.type == "cuda":
             self.bf16 = torch.cuda.is_bf16_supported(including_emulation=False)
