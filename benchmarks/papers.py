@@ -28,6 +28,7 @@ from hilum.planning.budget import Budget, weight_of_arm
 from hilum.planning.plan import preprocessing_of
 from hilum.planning.planner import Workload, make_plan
 from hilum.synthesis.judge import Judge
+from hilum.training.history import steps_by_network
 from hilum.training.session import Session
 from hilum.training.trainer import trainer_for
 
@@ -131,8 +132,7 @@ def with_interval(figure, sign=""):
 
 def show(title, arm, published, outcome, baseline=None):
     gain = with_interval(against(outcome.home, baseline.home)["accuracy"], "+") if baseline else ""
-    gan_steps = [sum(rounds) for stage, rounds in outcome.steps.items() if "gan" in stage]
-    own_steps = sum(sum(rounds) for stage, rounds in outcome.steps.items() if "gan" not in stage)
+    gan_steps, own_steps = steps_by_network(outcome.steps)
     cells = (
         *(title, arm, published, with_interval(score(outcome.home)["accuracy"]), gain.replace("-", "−")),
         *("" if outcome.kid is None else f"{outcome.kid:.0f}", f"{outcome.auc_elsewhere:.2f}", len(outcome.home)),

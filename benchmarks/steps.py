@@ -97,7 +97,7 @@ session = Session()
 dataset = read(DataOptions(sources.tuberculosis(Path(sys.argv[1]), "MCU")))
 cohort = examine_for_training(dataset, task_of(dataset), recipes.load())
 for recipe in map(recipes.load, recipes.names()):
-    if recipe.gan.as_published and "classifiers" not in sys.argv:
+    if recipe.gan.as_published:
         show(f"{recipe.name}, GAN", *gan_steps(recipe.gan))
-    if recipe.name in CLASSIFIERS and "gans" not in sys.argv:
+    if recipe.name in CLASSIFIERS:
         show(f"{recipe.name}, {recipe.backbone}", *classifier_steps(recipe))

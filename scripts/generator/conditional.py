@@ -28,7 +28,7 @@ class ConditionalJob(GanJob):
         self.machine.place(self.discriminator)
         self.optimizers[1] = loop.optimizer_for(self.discriminator.parameters(), SPEC)
 
-    def conditions(self, rows):
+    def conditions(self, rows, labels):
         return self.traits.codes[rows].to(self.machine.device) / self.traits.codes.shape[1] ** 0.5
 
     def random_latents(self, rows):

@@ -3,8 +3,9 @@
 import numpy as np
 import pandas as pd
 
+from hilum import recipes
 from hilum.anatomy.encoder import ChestEncoder
-from hilum.anatomy.region import Preprocessing
+from hilum.planning.plan import preprocessing_of
 from hilum.threads import batched
 
 CHILDS_AGE = 0.03  # ages are in centuries
@@ -17,7 +18,7 @@ def traits_of(corpus, rows):
     than the labels themselves, which were mined from reports.
     """
     encoder, table = ChestEncoder(), corpus.table.iloc[rows].reset_index(drop=True)
-    preprocessing = Preprocessing(encoder.graph.side, corpus.films.shape[-1], "lungs", True, "chest", 0)
+    preprocessing = preprocessing_of(recipes.load("auto", {"image.size": encoder.graph.side}))
     inputs = (preprocessing.apply(corpus.films[list(some)], corpus.masks[list(some)]) for some in batched(rows, 64))
     scores = np.concatenate([encoder.features(batch)[:, : len(encoder.findings)] for batch in inputs])
 

@@ -17,7 +17,7 @@ from hilum.evaluation.samples import GanQuality
 from hilum.images import read_film
 from hilum.nets.gan import Discriminator, Generator, latent_length
 from hilum.recipes.schema import Gan
-from hilum.report.gan_wording import poor_samples
+from hilum.report.gan_wording import poor_samples, remarks_on_gan
 from hilum.stack import Stack
 from hilum.synthesis.memory import Memory
 from hilum.synthesis.simulate import simulate
@@ -112,6 +112,13 @@ def test_chests_get_no_warning_unless_they_are_far_from_real(gan):
     assert "draws noise" not in (gan / "report.html").read_text()
     near, far = (GanQuality("", 9, 9, (kid, 0), None, 0, None, 1) for kid in (0.05, 0.25))
     assert poor_samples(Gan(), [1, 0.9], near) == [] and "of 250" in poor_samples(Gan(), [1], far)[0]
+
+
+def test_a_key_that_had_no_effect_is_not_reported_as_if_it_had():
+    assert remarks_on_gan(Gan(assisted=True), "shipped", [1]) == []
+    assert "not trained as in the paper" in remarks_on_gan(Gan(kind="plain", assisted=True), "shipped", [1])[0]
+    assert "gan.start was not used" in remarks_on_gan(Gan(kind="plain", start="own.safetensors"), "random", [1])[0]
+    assert remarks_on_gan(Gan(kind="plain"), "random", [1]) == []
 
 
 def test_planted_copies_are_caught():

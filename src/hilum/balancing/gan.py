@@ -12,6 +12,7 @@ from hilum.planning.budget import Budget
 from hilum.planning.plan import preprocessing_of
 from hilum.training.examples import Examples
 from hilum.training.feature_cache import FeatureCache
+from hilum.training.history import GAN_STAGE
 
 
 class GanBalancer(Balancer):
@@ -31,7 +32,7 @@ class GanBalancer(Balancer):
         budget = budget.for_gan(plan.frozen)
         turns = budget.for_gan_training().in_turn([1] * stages_of(plan.gan, classes))
         deadlines = (turn.until for turn in turns)
-        stage, groups = f"{part.stage}-gan", examples.groups[real]
+        stage, groups = part.stage + GAN_STAGE, examples.groups[real]
         gan = train_synthesizer(stage, films, labels, groups, classes, plan.gan, part.session, deadlines)
 
         lungs = LungFinder(plan.lung_model)

@@ -209,10 +209,8 @@ def recalls(held: HeldOut, by_name: list[Scores]) -> list[Draws | None]:
 
 
 def _overall_auc(held: HeldOut, by_name: list[Scores]) -> Draws | None:
-    # Two classes have one curve between them; averaging it with itself would halve the imaginary patient.
-    if len(by_name) == 2 and not held.task.findings:
-        return by_name[1]["auc"]
-    return mean(scores["auc"] for scores in by_name)
+    # Averaging two classes' one curve with itself would halve the imaginary patient.
+    return mean(by_name[name]["auc"] for name in names_with_curves(held.task))
 
 
 def _confusion(question: HeldOut) -> list[list[int]]:

@@ -3,13 +3,14 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from pathlib import Path
 from typing import Any
 
 import timm
 import torch
 import torchvision
+from timm.models import FeatureListNet
 from torch import Tensor, nn
 from torchvision.models.feature_extraction import create_feature_extractor
 
@@ -53,12 +54,27 @@ class Backbone(nn.Module):
         _fold_to_grey(self.net, channels, name)
 
     def forward(self, images: Tensor) -> list[Tensor]:
-        maps = self.net(images if self.gain == 1 else images * self.gain)
+        maps = self.net(self.amplified(images))
         if isinstance(maps, dict):
             maps = list(maps.values())
         if self.channels_last:
             maps = [feature_map.permute(0, 3, 1, 2) for feature_map in maps]
         return maps
+
+    def amplified(self, images: Tensor) -> Tensor:
+        """What the first layer takes."""
+        return images if self.gain == 1 else images * self.gain
+
+    @property
+    def is_chain(self) -> bool:
+        """Whether the last map comes from running the layers one after the other."""
+        return type(self.net) is FeatureListNet and not self.channels_last
+
+    def frozen_and_rest(self) -> tuple[nn.Sequential, nn.Sequential]:
+        """A chain, cut before the first layer that learns."""
+        layers = list(self.net.children())
+        frozen = list(takewhile(lambda layer: not any(each.requires_grad for each in layer.parameters()), layers))
+        return nn.Sequential(*frozen), nn.Sequential(*layers[len(frozen) :])
 
     def freeze(self, stages: int, size: int) -> None:
         """Fix every weight that the first `stages` maps depend on."""

@@ -31,7 +31,7 @@ from hilum.recipes import Request, Settings
 from hilum.recipes.schema import Recipe
 from hilum.report import departures, methods
 from hilum.report.comparison import write_comparison
-from hilum.report.gan_wording import assisted, poor_samples
+from hilum.report.gan_wording import remarks_on_gan
 from hilum.training.session import Session
 from hilum.training.trainer import Trainer, trainer_for
 
@@ -61,6 +61,11 @@ class Outcome:
     result: FoldResult
     unread: int
     seconds: float
+
+    @property
+    def gan_start(self) -> str:
+        """Nothing, if no fold learnt from a GAN."""
+        return next(filter(None, self.result.gan_starts), "")
 
 
 def usual_arms(findings: bool) -> dict[str, Sequence[object]]:
@@ -144,7 +149,8 @@ def write(outcomes: Mapping[str, Outcome], folder: Path, varied: str, data_name:
 
     remarks = _identical_arms(scored)
     for name, outcome in outcomes.items():
-        remarks += [f"{name}. {remark}" for remark in _on_gan(outcome)]
+        on_gan = remarks_on_gan(outcome.arm.plan.gan, outcome.gan_start, outcome.result.chests)
+        remarks += [f"{name}. {remark}" for remark in on_gan]
     backbones = sorted({outcome.arm.plan.backbone for outcome in outcomes.values()})
     if len(backbones) > 1 and "backbone" not in varied and "recipe" not in varied:
         remarks.append(
@@ -157,7 +163,7 @@ def write(outcomes: Mapping[str, Outcome], folder: Path, varied: str, data_name:
     paragraphs = [methods.of_comparison(varied, seed, len(common), cohort.dataset.patients_known)]
     for name, outcome in outcomes.items():
         arm, samples = outcome.arm, max(outcome.result.samples)
-        differences = departures.of_arm(arm.plan, arm.session.steps, _gan_start(outcome), samples)
+        differences = departures.of_arm(arm.plan, arm.session.steps, outcome.gan_start, samples)
         paragraphs.append(" ".join([f"{name}.", methods.plan_in_words(arm.plan, arm.splits.description), *differences]))
         if outcome.unread:
             notes.append(f"{name}. {methods.time_to_learn(len(outcome.arm.splits.folds[0].train), outcome.unread)}")
@@ -175,24 +181,6 @@ def write(outcomes: Mapping[str, Outcome], folder: Path, varied: str, data_name:
         simulated=is_demo(cohort.dataset),
     )
     return [comparison["verdict"], *remarks]
-
-
-def _gan_start(outcome: Outcome) -> str:
-    """As `gan.start` names it, or nothing for an arm without a GAN."""
-    if not any(outcome.result.samples):
-        return ""
-    from hilum.synthesis.start import start_used  # only an arm with a GAN has loaded torch
-
-    return start_used(outcome.arm.plan.gan)
-
-
-def _on_gan(outcome: Outcome) -> list[str]:
-    """What a reader must know before taking the verdict as one on the paper's GAN."""
-    spec, start = outcome.arm.plan.gan, _gan_start(outcome)
-    remarks = poor_samples(spec, outcome.result.chests)
-    if spec.assisted and start:
-        remarks.append(assisted(start))
-    return remarks
 
 
 def _planned(

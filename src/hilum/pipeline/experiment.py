@@ -136,7 +136,9 @@ class _FoldRunner:
         result = predict_test_films(
             self.cohort, rows, fold.name, preprocessing, model.scorer, model.calibration, extras
         )
-        return replace(result, curves=[model.curve], samples=[model.balance.samples], chests=[model.balance.chests])
+        balance = model.balance
+        result = replace(result, samples=[balance.samples], chests=[balance.chests], gan_starts=[balance.gan_start])
+        return replace(result, curves=[model.curve])
 
     def train_and_test(self, fold: Fold, budget: Budget, extras: Extras) -> FoldResult:
         """The result is saved, so that a resumed run skips this fold."""

@@ -50,6 +50,7 @@ class FoldResult:
     curves: list[list[dict[str, Any]]] = field(default_factory=list)  # its history
     samples: list[int] = field(default_factory=list)  # GAN samples trained on
     chests: list[float] = field(default_factory=list)  # the share of them that pass as chests
+    gan_starts: list[str] = field(default_factory=list)  # as in `Balance`
 
     def held_out(self, cohort: Cohort) -> HeldOut:
         targets, groups = cohort.targets[self.rows], cohort.groups[self.rows]
@@ -76,7 +77,7 @@ class FoldResult:
         return cls(**values)
 
 
-_LISTS = ("decisions", "curves", "samples", "chests")
+_LISTS = ("decisions", "curves", "samples", "chests", "gan_starts")
 
 
 def predict_test_films(

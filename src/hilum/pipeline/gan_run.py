@@ -18,7 +18,7 @@ from hilum.recipes import Request
 from hilum.report.content import GanReport
 from hilum.report.departures import cut_short
 from hilum.report.gan import gan_sentences, write_gan_report
-from hilum.report.gan_wording import assisted, poor_samples
+from hilum.report.gan_wording import remarks_on_gan
 from hilum.synthesis.chests import share_of_chests
 from hilum.synthesis.judge import FILMS_A_SECOND
 from hilum.synthesis.start import start_used
@@ -65,9 +65,7 @@ def write(run: TrainedGan, folder: Path, data_name: str, seconds: Callable[[], f
     run.gan.save(folder)
     report = judged(run.gan, cohort.dataset.pixels, cohort.targets[:, 0], run.seconds_to_judge, cohort.lungs)
     chests = share_of_chests(run.gan, cohort.dataset.pixels, cohort.targets[:, 0])
-    remarks = poor_samples(run.gan.spec, [chests], report.quality)
-    if run.gan.spec.assisted:
-        remarks.append(assisted(start_used(run.gan.spec)))
+    remarks = remarks_on_gan(run.gan.spec, start_used(run.gan.spec), [chests], report.quality)
     if run.gan.spec.kind == "plain":  # Hilum's own GAN is meant to run until its time is up
         remarks += cut_short("GAN training", run.gan.histories)
     write_text(folder / "PRIVATE.txt", PRIVATE)

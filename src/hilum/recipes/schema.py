@@ -181,6 +181,11 @@ class Gan(Schedule):
         """Whether it is trained as the papers did: from random weights, against a plain discriminator."""
         return self.kind == "plain" and not self.assisted
 
+    @property
+    def departs_from_paper(self) -> bool:
+        """A projected GAN is no paper's, so `assisted` changes nothing for it."""
+        return self.kind == "plain" and self.assisted
+
     @model_validator(mode="after")
     def enough_widths(self) -> Self:
         doublings = (self.size // self.base).bit_length() - 1

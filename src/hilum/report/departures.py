@@ -7,7 +7,7 @@ from hilum.nets.registry import RANDOM
 from hilum.recipes.schema import Recipe
 from hilum.report.gan_wording import assisted
 from hilum.report.methods import TrainingFacts
-from hilum.training.history import History
+from hilum.training.history import History, steps_by_network
 
 # Keys that a paper does not set, or whose change has a sentence of its own.
 NO_DEPARTURE = {
@@ -32,8 +32,8 @@ def of_arm(plan: Recipe, steps: Mapping[str, Sequence[int]], gan_start: str, sam
     """For an arm of a comparison. `samples` is the most that a fold had."""
     if not plan.paper:
         return []
-    by_gan = sum(sum(rounds) for stage, rounds in steps.items() if "-gan" in stage)
-    by_classifier = sum(map(sum, steps.values())) - by_gan
+    of_gans, by_classifier = steps_by_network(steps)
+    by_gan = sum(of_gans)
     taken = f"Over all folds, the classifiers took {by_classifier:,} steps"
     taken += f", and the GANs {by_gan:,}." if by_gan else "."
     return [f"It follows the recipe {plan.name}.", taken, *_of_plan(plan, gan_start, samples)]
@@ -48,7 +48,7 @@ def cut_short(what: str, histories: Sequence[History]) -> list[str]:
 
 def _of_plan(plan: Recipe, gan_start: str, samples: int) -> list[str]:
     notes = _changed_keys(plan)
-    if plan.gan.assisted and gan_start:
+    if plan.gan.departs_from_paper and gan_start:
         notes.append(assisted(gan_start))
     if plan.fit.head_first:
         notes.append(

@@ -23,6 +23,16 @@ def assisted(start: str) -> str:
     )
 
 
+def remarks_on_gan(spec: Gan, start: str, chests: Sequence[float], quality: GanQuality | None = None) -> list[str]:
+    """For a summary. `start` is what the generator really began from, or nothing if no GAN was used."""
+    remarks = poor_samples(spec, chests, quality)
+    if start and spec.departs_from_paper:
+        remarks.append(assisted(start))
+    if start and spec.as_published and spec.start not in STARTS:
+        remarks.append("gan.start was not used: a paper's GAN begins at random unless you --set gan.assisted=true.")
+    return remarks
+
+
 def poor_samples(spec: Gan, chests: Sequence[float], quality: GanQuality | None = None) -> list[str]:
     """`chests` has, for each GAN that was trained, the share of its samples that pass as chests."""
     advice = "Give it more time."

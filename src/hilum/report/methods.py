@@ -11,7 +11,7 @@ from hilum.model.manifest import Manifest
 from hilum.nets.registry import ENCODER, is_pretrained
 from hilum.recipes.schema import Recipe
 from hilum.report.calibration_wording import labelling_rule
-from hilum.report.gan_wording import poor_samples, start_in_words
+from hilum.report.gan_wording import remarks_on_gan, start_in_words
 from hilum.report.wording import REGIONS, interval_unit, listing, named
 from hilum.training.history import History
 from hilum.words import count
@@ -180,7 +180,7 @@ def remarks(plan: Recipe, facts: TrainingFacts) -> list[str]:
             found[-1] += f" The saved model keeps {facts.samples:,} of its samples."
         else:
             found[-1] += " The saved model does without it, since it showed no gain."
-    found += poor_samples(plan.gan, facts.chests_in_folds, facts.gan_quality)
+    found += remarks_on_gan(plan.gan, facts.gan_start, facts.chests_in_folds, facts.gan_quality)
     if plan.paper and any(history.cut_short for history in (facts.history, *facts.gan_histories)):
         found.append("The time limit shortened the paper's method; the report lists how the run differs from it.")
     if facts.has_synthetic:

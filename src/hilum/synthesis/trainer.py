@@ -33,7 +33,7 @@ class GanJob(loop.Job):
 
     def __init__(self, films: Stack, labels: np.ndarray, classes: int, spec: Gan, session: loop.Session) -> None:
         self.films, self.labels, self.classes, self.spec = films, labels, classes, spec
-        self.machine, self.projected = session.machine, not spec.as_published
+        self.machine = session.machine
         self.machine.seed(session.seed)
         self.generator, self.discriminator = Generator(spec, classes), Discriminator(spec, classes)
         if spec.as_published:
@@ -50,7 +50,7 @@ class GanJob(loop.Job):
             self.machine.place(network)
         self.optimizers = [loop.optimizer_for(net.parameters(), spec) for net in (self.generator, self.discriminator)]
         self.layouts = None
-        if self.projected and spec.layout:
+        if spec.layout and not spec.as_published:
             self.layouts = layouts_of(films, np.eye(classes)[labels], spec.latent)
         self.preview_latents = torch.randn(PREVIEWS, latent_length(spec)).repeat(classes, 1).to(self.machine.device)
 
@@ -58,8 +58,8 @@ class GanJob(loop.Job):
         real = self.machine.tensor(np.stack([resized(film, self.spec.size) for film in self.films.take(rows)]))
         labels = torch.from_numpy(self.labels[rows]).to(self.machine.device)
         fake, layout_loss = self.generate(rows, real, labels)
-        conditions = self.conditions(rows)
-        if self.projected:
+        conditions = self.conditions(rows, labels)
+        if not self.spec.as_published:
             real, fake = augment(real, JITTER), augment(fake, JITTER)
 
         # One pass over the fakes gives both networks their gradients.
@@ -73,13 +73,13 @@ class GanJob(loop.Job):
         self.machine.gradients(discriminator_loss, discriminator_optimizer, retain=True)
         self.machine.update(generator_loss + self.spec.layout * layout_loss, generator_optimizer)
         discriminator_optimizer.step()
-        if self.projected:
+        if not self.spec.as_published:
             self._update_average(self.average_decay(done))
         return {"generator": generator_loss, "discriminator": discriminator_loss}
 
-    def conditions(self, rows: np.ndarray) -> Tensor:
+    def conditions(self, rows: np.ndarray, labels: Tensor) -> Tensor:
         """What the discriminator is told of these films, and of the fakes that stand for them."""
-        return torch.from_numpy(self.labels[rows]).to(self.machine.device)
+        return labels
 
     def random_latents(self, rows: np.ndarray) -> Tensor:
         return torch.randn(len(rows), latent_length(self.spec))
@@ -101,17 +101,17 @@ class GanJob(loop.Job):
         return fake, resize_area((fake - real)[:guided], LAYOUT_SIDE).abs().mean()
 
     def _discriminator_loss(self, real_scores: list[Tensor], fake_scores: list[Tensor]) -> Tensor:
-        """Hinge loss for a projected GAN and binary cross-entropy for a plain one, averaged over the heads."""
+        """The papers' binary cross-entropy, or else a hinge loss, averaged over the heads."""
         losses = []
         for real, fake in zip(real_scores, fake_scores, strict=True):
-            if self.projected:
-                losses.append((1 - real).relu().mean() + (1 + fake).relu().mean())
-            else:
+            if self.spec.as_published:
                 losses.append(F.softplus(-real).mean() + F.softplus(fake).mean())
+            else:
+                losses.append((1 - real).relu().mean() + (1 + fake).relu().mean())
         return torch.stack(losses).mean()
 
     def _generator_loss(self, fake_scores: list[Tensor]) -> Tensor:
-        losses = [-fake if self.projected else F.softplus(-fake) for fake in fake_scores]
+        losses = [F.softplus(-fake) if self.spec.as_published else -fake for fake in fake_scores]
         return torch.stack([loss.mean() for loss in losses]).mean()
 
     @torch.no_grad()
@@ -123,7 +123,7 @@ class GanJob(loop.Job):
 
     @torch.no_grad()
     def check(self) -> dict[str, Any]:
-        if not self.projected:  # the papers have no moving average, so theirs is a copy, which is made only now
+        if self.spec.as_published:  # the papers have no moving average, so theirs is a copy, which is made only now
             self._update_average(0)
         labels = torch.arange(self.classes, device=self.machine.device).repeat_interleave(PREVIEWS)
         films = self.average(self.preview_latents, labels)[:, 0]

@@ -1,5 +1,7 @@
 """Running a PyTorch backbone over rows of examples."""
 
+from collections.abc import Callable, Iterable, Iterator
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -26,16 +28,25 @@ def features_of(net: Classifier, pictures: Tensor, machine: Machine) -> np.ndarr
 def extract(
     net: Classifier, examples: Examples, rows: np.ndarray, machine: Machine, changes: Augment | None = None
 ) -> np.ndarray:
-    """(rows, features), after random `changes` if any are given. Each process runs every n-th batch."""
+    """(rows, features), after random `changes` if any are given."""
+
+    # Preprocessed ahead on other threads, so that a GPU does not wait for them.
+    def of_batches(batches: list[np.ndarray]) -> Iterator[np.ndarray]:
+        for inputs in in_threads(examples.inputs, batches, ahead=2):
+            pictures = machine.tensor(inputs)
+            yield features_of(net, augment(pictures, changes) if changes else pictures, machine)
+
+    return shared_out(of_batches, net, rows, machine)
+
+
+def shared_out(
+    of_batches: Callable[[list[np.ndarray]], Iterable[np.ndarray]], net: Classifier, rows: np.ndarray, machine: Machine
+) -> np.ndarray:
+    """The features of all the rows. Each process hands every n-th batch of them to `of_batches`."""
     size = batch_size(machine)
     starts = range(machine.rank * size, len(rows), machine.processes * size)
-    # Preprocessed ahead on other threads, so that a GPU does not wait for them.
-    batches = in_threads(lambda start: examples.inputs(rows[start : start + size]), starts, ahead=2)
-    own = []
-    for start, inputs in zip(starts, batches, strict=True):
-        pictures = machine.tensor(inputs)
-        own.append((start, features_of(net, augment(pictures, changes) if changes else pictures, machine)))
-    parts = dict(machine.gather(own))
+    own = of_batches([rows[start : start + size] for start in starts])
+    parts = dict(machine.gather(list(zip(starts, own, strict=True))))
     no_rows = np.zeros((0, len(net.head.centre)), np.float32)
     return np.concatenate([no_rows, *(parts[start] for start in sorted(parts))])
 

@@ -9,11 +9,10 @@ from torch.nn import functional as F
 
 from hilum.nets.classifier import Classifier
 from hilum.recipes.schema import Recipe
-from hilum.threads import batched
 from hilum.training import loop
 from hilum.training.augment import augment
 from hilum.training.examples import Examples
-from hilum.training.features import batch_size, extract
+from hilum.training.features import extract, shared_out
 from hilum.training.frozen_layers import FrozenLayers, can_skip_frozen_layers
 from hilum.training.heads import weighted_loss
 from hilum.training.machine import Machine
@@ -76,10 +75,9 @@ class FinetuneJob(loop.Job):
     @torch.no_grad()
     def check(self) -> dict[str, Any]:
         self.module.eval()
-        if self.frozen and len(self.val):
-            batches = batched(self.val, batch_size(self.machine))
-            features = torch.cat([self.frozen.features(np.array(rows)) for rows in batches])
+        if self.frozen:
+            features = shared_out(self.frozen.of_batches, self.module, self.val, self.machine)
         else:
-            features = torch.from_numpy(extract(self.module, self.examples, self.val, self.machine))
-        logits = self.module.head(features.to(self.machine.device)).cpu().numpy()
+            features = extract(self.module, self.examples, self.val, self.machine)
+        logits = self.module.head(torch.from_numpy(features).to(self.machine.device)).cpu().numpy()
         return validation_scores(self.examples.task, logits, self.examples.targets[self.val])

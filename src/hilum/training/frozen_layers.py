@@ -1,11 +1,8 @@
 """Running a network's frozen first layers once for each picture, and not once in every epoch."""
 
-from itertools import takewhile
-
 import numpy as np
 import torch
-from timm.models import FeatureListNet
-from torch import Tensor, nn
+from torch import Tensor
 
 from hilum.nets.classifier import Classifier
 from hilum.nets.portable import in_fast_layout
@@ -19,7 +16,7 @@ MOST_BYTES = 1 << 30  # of the scratch file; pictures past that are worked out e
 
 def can_skip_frozen_layers(net: Classifier, recipe: Recipe) -> bool:
     """It takes a plain chain of layers that begins with frozen ones, and pictures that never change."""
-    is_chain = len(net.parts) == 1 and type(net.parts[0].net) is FeatureListNet and not net.parts[0].channels_last
+    is_chain = len(net.parts) == 1 and net.parts[0].is_chain
     pictures_change = any(amount for _, amount in recipe.augment) or bool(recipe.fit.sizes)
     return is_chain and net.spec.stages == 1 and recipe.fit.frozen_stages > 0 and not pictures_change
 
@@ -29,9 +26,7 @@ class FrozenLayers:
 
     def __init__(self, net: Classifier, examples: Examples, machine: Machine) -> None:
         self.net, self.examples, self.machine = net, examples, machine
-        layers = list(net.parts[0].net.children())
-        frozen = list(takewhile(lambda layer: not any(each.requires_grad for each in layer.parameters()), layers))
-        self.frozen, self.rest = nn.Sequential(*frozen), nn.Sequential(*layers[len(frozen) :])
+        self.frozen, self.rest = net.parts[0].frozen_and_rest()
         self.example = self._run_frozen(np.zeros(1, int))[0]  # for its shape and type
         self.stack = Stack((self.example.nbytes,))
         self.places: dict[int, int] = {}
@@ -41,6 +36,10 @@ class FrozenLayers:
         maps = torch.stack(self._maps(rows.tolist())).permute(0, 3, 1, 2)
         with self.machine.autocast():
             return self.net.features_from([self.rest(in_fast_layout(maps))])
+
+    @torch.no_grad()
+    def of_batches(self, batches: list[np.ndarray]) -> list[np.ndarray]:
+        return [self.features(rows).cpu().numpy() for rows in batches]
 
     def _maps(self, rows: list[int]) -> list[Tensor]:
         missing = sorted(set(rows) - self.places.keys())
@@ -60,5 +59,5 @@ class FrozenLayers:
         """(n, height, width, channels)"""
         (pictures,) = self.net.normalize(self.machine.tensor(self.examples.inputs(rows)))
         with self.machine.autocast():
-            maps = self.frozen.eval()(in_fast_layout(pictures * self.net.parts[0].gain))
+            maps = self.frozen.eval()(in_fast_layout(self.net.parts[0].amplified(pictures)))
         return maps.permute(0, 2, 3, 1).contiguous()

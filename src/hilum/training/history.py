@@ -1,7 +1,11 @@
 """The record of one stage of training."""
 
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
+
+GAN_STAGE = "-gan"  # follows its fold's name; where each class has a GAN, the class's number comes last
 
 
 @dataclass
@@ -17,3 +21,9 @@ class History:
     def cut_short(self) -> bool:
         """Whether the time limit ended it."""
         return sum(self.steps) < self.planned and not self.stopped_early
+
+
+def steps_by_network(steps: Mapping[str, Sequence[int]]) -> tuple[list[int], int]:
+    """From the steps of each stage of a run: those of each GAN, and those of all else together."""
+    of_gans = [sum(rounds) for stage, rounds in steps.items() if re.search(rf"{GAN_STAGE}\d*$", stage)]
+    return of_gans, sum(map(sum, steps.values())) - sum(of_gans)
