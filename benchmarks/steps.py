@@ -25,7 +25,7 @@ from hilum.training.finetune import FinetuneJob
 from hilum.training.session import Session
 from hilum.training.torch_classifier import new_classifier
 
-SECONDS = 2  # for each side, and at least two steps
+SECONDS = 5  # for each side, and at least two steps
 MOST_BATCH = 16  # of a classifier, as in a shortened run
 CLASSIFIERS = ("dcgan-vgg16", "cgan-vgg16", "dcgan-inception-xgboost", "unet-inception")
 

@@ -82,7 +82,7 @@ class UpsamplingBlock(nn.Module):
 
     def forward(self, x: Tensor, style: Tensor) -> Tensor:
         if not self.projected:
-            return self.norm(self.conv(x)).relu()
+            return self.norm(self.conv(x)).relu_()
         modulation = MODULATION_GAIN * self.modulation(style)  # (n, 2 × width)
         gain, shift = modulation[..., None, None].chunk(2, 1)
         x = self.norm(self.conv(F.interpolate(x, scale_factor=2.0)))
@@ -150,7 +150,7 @@ class DiscriminatorHead(nn.Module):
                 layers += [spectral_norm(nn.Conv2d(inputs, outputs, 3, 2, 1)), nn.Identity()]
             else:
                 layers += [nn.Conv2d(inputs, outputs, 4, 2, 1), nn.BatchNorm2d(outputs) if index else nn.Identity()]
-            layers.append(nn.LeakyReLU(leak))
+            layers.append(nn.LeakyReLU(leak, inplace=True))
         self.body = nn.Sequential(*layers)
         self.score = nn.Conv2d(widths[-1], 1, 1 if projected else SCORED_SIDE)
         self.label = nn.Embedding(classes, widths[-1])

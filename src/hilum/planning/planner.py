@@ -25,7 +25,6 @@ ENCODER_FILMS_A_SECOND = 60  # on a modest processor, with the search for the lu
 SAMPLES_SHARE = 0.12  # of a fold's time, for running a GAN's samples through the backbone
 HEAD_FIRST_SHARE, SHORTENED_SAMPLES_SHARE = 0.3, 0.15  # of a shortened fold's time
 MOST_HEAD_FIRST, MOST_BEFORE_TREES = 3000, 500  # films; a head that XGBoost will replace needs only a rough fit
-SHIPPED_GAN_RATE = 7e-4  # the usual rate would wash out some of what the shipped generator knows
 FROZEN_GAN_STEPS = 300  # a frozen backbone uses only the samples' variety, and the shipped generator starts with that
 # A plain GAN needs hours to draw a chest, and its own discriminator soon spoils a pretrained generator.
 ASSISTED_GAN: Changes = {
@@ -180,12 +179,10 @@ def _gan_defaults(recipe: Recipe, request: Request, workload: Workload, session:
 
 
 def _own_gan(recipe: Recipe, request: Request, session: Session) -> Changes:
-    if recipe.gan.kind != "projected" or request.steps:
+    """A graphics card has time for larger samples."""
+    if recipe.gan.kind != "projected" or request.steps or session.machine.device.type != "cuda":
         return {}
-    defaults: Changes = {"gan.rate": SHIPPED_GAN_RATE} if recipe.gan.start == "shipped" else {}
-    if session.machine.device.type == "cuda":  # a graphics card has time for larger samples
-        defaults |= {"gan.size": GPU_GAN_SIZE, "gan.batch": GPU_GAN_BATCH * session.machine.processes}
-    return defaults
+    return {"gan.size": GPU_GAN_SIZE, "gan.batch": GPU_GAN_BATCH * session.machine.processes}
 
 
 def _shortened(recipe: Recipe, workload: Workload, session: Session) -> Changes:

@@ -20,9 +20,10 @@ from hilum.training import loop
 from hilum.training.augment import augment
 
 # Applied to real and generated films alike, so that the discriminator cannot learn a few dozen images by heart.
-JITTER = Augment(zoom=0.08, shift=0.06, brightness=0.1, contrast=0.25)
+# There is no flip, since the generator could then put the heart on either side.
+JITTER = Augment(rotate=10, zoom=0.16, stretch=0.06, shift=0.1, brightness=0.1, contrast=0.25)
 LAYOUT_SIDE = 16
-LAYOUT_SHARE = 0.75  # of a batch's latents come from real films' layouts, and the rest are random
+LAYOUT_SHARE = 0.4  # of a batch's latents come from real films' layouts; the rest are random, as in sampling
 # The moving average's decay begins at the first, and has risen by the second halfway through training.
 AVERAGE_DECAY, AVERAGE_DECAY_RISE = 0.95, 0.04
 PREVIEWS = 4  # samples of each class kept at each check
@@ -90,7 +91,7 @@ class GanJob(loop.Job):
     def generate(self, rows: np.ndarray, real: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
         """A batch of fakes, and how far those that were given a real film's layout are from that layout."""
         latents = self.random_latents(rows)
-        guided = int(len(rows) * LAYOUT_SHARE)
+        guided = max(1, int(len(rows) * LAYOUT_SHARE))
         if self.layouts:
             layouts = self.layouts.latents(rows[:guided])
             latents[:guided, : layouts.shape[1]] = layouts
