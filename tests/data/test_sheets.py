@@ -251,6 +251,20 @@ def test_picking_and_merging(spec, expected):
     assert [choose_classes([LABELS], spec, False).class_of.get(label) for label in LABELS] == expected
 
 
+@pytest.mark.parametrize(
+    ("spec", "expected"),
+    [
+        ("COVID,Normal", ["COVID", "COVID", "Normal", "Normal"]),
+        ("COVID,other=*", ["COVID", "COVID", "other", "other"]),
+        ("sick=COVID,Normal", ["sick", "sick", "Normal", "Normal"]),
+        ("COVID,COVID-19", ["COVID", "COVID-19", None, None]),
+    ],
+)
+def test_a_chosen_class_takes_its_other_usual_names_unless_they_are_listed_apart(spec, expected):
+    labels = ["COVID", "COVID-19", "Normal", "healthy"]
+    assert [choose_classes([labels], spec, False).class_of.get(label) for label in labels] == expected
+
+
 def test_cohen(real):
     dataset = load_dataset(real / "cohen" / "metadata.csv", classes="covid=COVID-19*,other=*", side=64)
     assert len(dataset) == 448

@@ -117,6 +117,15 @@ def test_memory_is_bounded_on_many_images():
     assert peak < 100e6
 
 
+@pytest.mark.parametrize("called", [[1, 1, 1, 0], [1, 1, 0, 0]])
+def test_counting_refusals_as_misses_never_raises_the_lower_end(called):
+    truth, called = np.array([1, 1, 1, 0]), np.array(called)
+    scores = score(
+        truth, np.eye(2)[called], called, np.arange(4), "ab", positive=1, left_out={"b": 2}, share_tested=0.2
+    )
+    assert scores["sensitivity_with_refusals"]["low"] <= scores["sensitivity"]["low"]
+
+
 def test_a_refused_film_counts_for_its_chance_of_being_tested():
     truth = np.array([1, 1, 1, 0])
     scores = score(truth, np.eye(2)[truth], truth, np.arange(4), "ab", positive=1, left_out={"b": 5}, share_tested=0.2)

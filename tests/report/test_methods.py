@@ -49,6 +49,13 @@ def test_a_gan_is_described_with_its_start(run):
     assert "The saved model does without them." in described(run, {"balance": "trial"})
 
 
+def test_a_median_filter_and_undersampling_are_described(run):
+    made = {"samples": 32, "gan_start": "shipped", "gan_histories": [History(steps=[4])]}
+    text = described(run, {"balance": "gan", "image.median": 3}, undersampled=6, **made)
+    assert "3 × 3 median filter" in text and "kept 6 training images from the classifier" in text
+    assert "undersampled" not in described(run, {"balance": "gan"}, **made)
+
+
 def test_smaller_pictures_and_the_choice_of_weights_are_described_where_they_apply(run):
     tuned = {"backbone": "resnet18", "fit.mode": "finetune", "image.size": 128, "fit.sizes": [64, 96, 160]}
     text = described(run, tuned, history=History(steps=[10], kept_best=True, sizes=[64, 96, 128]))

@@ -1,5 +1,6 @@
 import io
 import json
+import shutil
 
 import cv2
 import numpy as np
@@ -13,6 +14,7 @@ import hilum
 from hilum import recipes
 from hilum.anatomy.view import ViewCheck
 from hilum.balancing.gan import loss_falls
+from hilum.clock import Deadline
 from hilum.evaluation.samples import GanQuality
 from hilum.images import read_film
 from hilum.nets.gan import Discriminator, Generator, latent_length
@@ -22,8 +24,9 @@ from hilum.stack import Stack
 from hilum.synthesis.memory import Memory
 from hilum.synthesis.simulate import simulate
 from hilum.synthesis.start import SHIPPED, start_generator, start_used
-from hilum.synthesis.synthesizer import Synthesizer, generate
+from hilum.synthesis.synthesizer import Synthesizer, generate, train_synthesizer
 from hilum.synthesis.topup import samples_wanted
+from hilum.training.session import Session
 
 
 @pytest.fixture(scope="module")
@@ -37,6 +40,25 @@ def test_every_recipes_gan_makes_and_judges_films(name):
     films = Generator(spec, 2)(torch.randn(2, latent_length(spec)), labels)
     assert films.shape == (2, 1, spec.size, spec.size)
     assert all(len(score) == 2 and score.isfinite().all() for score in Discriminator(spec, 2)(films, labels))
+
+
+def test_a_short_training_already_tells_the_classes_apart():
+    chests, stack, labels = simulate(16, seed=1), Stack((128, 128)), np.arange(16) % 2
+    stack.extend(np.where(labels[:, None, None], chests, chests // 2))
+    spec = Gan(max_steps=30)
+    gan = train_synthesizer(
+        "gan", stack, labels, np.arange(16), ["dark", "bright"], spec, Session(), iter([Deadline()])
+    )
+    latents = gan.latents(8, np.random.default_rng(0))
+    assert gan.draw(1, latents).mean() - gan.draw(0, latents).mean() > 10
+
+
+def test_a_gans_report_lists_what_was_left_out_and_names_its_start(films, tmp_path):
+    data = shutil.copytree(films, tmp_path / "data")
+    (data / "clear" / "broken.png").write_bytes(b"no picture")
+    result = hilum.gan_train(data, tmp_path / "gan", settings={"max_steps": 1, "batch": 2, "judged": 0})
+    assert "left out 1." in result.summary[0] and "broken.png" in rows(result.folder / "left-out.csv")[0]["file"]
+    assert "broken.png" in result.report.read_text() and "came with Hilum" in result.report.read_text()
 
 
 def test_the_shipped_generator_is_small():

@@ -30,6 +30,7 @@ class Balance:
     weighted: bool  # whether the loss evens out the classes and the sites
     extra_rows: Callable[[np.ndarray], np.ndarray] = _nothing  # to add to any set of films that is fitted on
     # With a GAN:
+    undersampled: int = 0  # the training films that are not kept
     samples: int = 0
     chests: float = 1  # the share of them that pass as chests, in the worst class
     gan_start: str = ""  # as `gan.start` names it

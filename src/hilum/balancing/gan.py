@@ -56,6 +56,7 @@ class GanBalancer(Balancer):
             kept,
             weighted=not is_papers,
             extra_rows=samples_for,
+            undersampled=len(part.rows) - len(kept),
             samples=len(samples),
             chests=share_of_chests(gan, films, labels),
             gan_start=start_used(plan.gan),

@@ -71,7 +71,7 @@ def entries_of(spec: Spec | None) -> list[str]:
 def choose_classes(labels_by_source: Collection[Sequence[str]], spec: Spec | None, allow_absent: bool) -> Choice:
     spellings = spellings_of(label for labels in labels_by_source for label in labels)
     keys_by_source = [set(map(label_key, labels)) for labels in labels_by_source]
-    choice = Choice(_with_own_names(_parse(spec, spellings), keys_by_source))
+    choice = Choice(_with_own_names(_with_synonyms(_parse(spec, spellings), spellings), keys_by_source))
     one_name = _one_name_each(spellings)
     for key, written in spellings.items():
         name, reason = choice.pick(written[0]) if choice.rules else (one_name[key], "")
@@ -98,6 +98,19 @@ def _one_name_each(spellings: dict[str, list[str]]) -> dict[str, str]:
         key: names.setdefault(key in YES if only_yes_and_no else meaning_of(key), written[0])
         for key, written in spellings.items()
     }
+
+
+def _with_synonyms(rules: list[Rule], keys: Collection[str]) -> list[Rule]:
+    """`COVID` takes the films labelled `COVID-19` too, unless another entry asks for those."""
+    narrow = [rule for rule in rules if not rule.takes_the_rest]
+    names = {label_key(name) for key in keys for name in findings_in(key)}
+    free = sorted(name for name in names if not _match(name, narrow))
+    widened = []
+    for rule in rules:
+        meanings = set(map(meaning_of, rule.patterns))
+        synonyms = [name for name in free if meaning_of(name) in meanings and not rule.takes_the_rest]
+        widened.append(replace(rule, patterns=(*rule.patterns, *synonyms)))
+    return widened
 
 
 def _with_own_names(rules: list[Rule], keys_by_source: list[set[str]]) -> list[Rule]:

@@ -226,7 +226,12 @@ def _with_refusals(
     patients = np.unique(groups[one.wanted], return_inverse=True)[1]
     sampler = Resampler(np.concatenate([patients, -1 - np.arange(refused)]), seed, draws)
     found = np.pad(one.called[one.wanted], (0, refused))
-    return sampler.share(found, np.concatenate([np.ones(len(patients)), np.full(refused, weight)]))
+    among = np.concatenate([np.ones(len(patients)), np.full(refused, weight)])
+    if not among.any():
+        return None
+    # The imaginary patient is as large as a scored one. Shrunk by the refused, it would narrow the interval.
+    size = np.bincount(patients).mean() if len(patients) else 1
+    return sampler.draws(sampler.total(found) / sampler.total(among), among, size=size)
 
 
 def _calibration_error(

@@ -181,9 +181,9 @@ class Resampler:
             heights.append(np.take_along_axis(found, found_before[allowed], 1) / found[:, -1:])
         return np.concatenate(heights)
 
-    def draws(self, scores: np.ndarray, among: np.ndarray, pull: float = 1.0) -> Draws:
-        """Add to scores between 0 and 1 an imaginary patient of the average size in `among`."""
-        extra = self._imaginary * among.sum() / self.patients_among(among)
+    def draws(self, scores: np.ndarray, among: np.ndarray, pull: float = 1.0, size: float = 0) -> Draws:
+        """Add to scores between 0 and 1 an imaginary patient of this `size`, or else of the average one in `among`."""
+        extra = self._imaginary * (size or among.sum() / self.patients_among(among))
         part = pull * extra / (self.total(among) + extra)
         return Draws(scores, part * scores, part * (1 - scores))
 

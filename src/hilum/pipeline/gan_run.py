@@ -18,7 +18,7 @@ from hilum.recipes import Request
 from hilum.report.content import GanReport
 from hilum.report.departures import cut_short
 from hilum.report.gan import gan_sentences, write_gan_report
-from hilum.report.gan_wording import remarks_on_gan
+from hilum.report.gan_wording import remarks_on_gan, start_in_words
 from hilum.synthesis.chests import share_of_chests
 from hilum.synthesis.judge import FILMS_A_SECOND
 from hilum.synthesis.start import start_used
@@ -65,7 +65,8 @@ def write(run: TrainedGan, folder: Path, data_name: str, seconds: Callable[[], f
     run.gan.save(folder)
     report = judged(run.gan, cohort.dataset.pixels, cohort.targets[:, 0], run.seconds_to_judge, cohort.lungs)
     chests = share_of_chests(run.gan, cohort.dataset.pixels, cohort.targets[:, 0])
-    remarks = remarks_on_gan(run.gan.spec, start_used(run.gan.spec), [chests], report.quality)
+    start = start_used(run.gan.spec)
+    remarks = remarks_on_gan(run.gan.spec, start, [chests], report.quality)
     if run.gan.spec.kind == "plain":  # Hilum's own GAN is meant to run until its time is up
         remarks += cut_short("GAN training", run.gan.histories)
     write_text(folder / "PRIVATE.txt", PRIVATE)
@@ -73,9 +74,13 @@ def write(run: TrainedGan, folder: Path, data_name: str, seconds: Callable[[], f
     write_json(folder / "metrics.json", _metrics(report))
     sentences = gan_sentences(report)
     notes = [*remarks, *report.notes]
+    if run.gan.spec.kind == "projected":
+        notes.append(f"The generator started from {start_in_words(start)}.")
+    skipped = [(item.file, item.reason, item.label) for item in cohort.dataset.skipped]
     report = replace(report, notes=notes, recipe=run.recipe_text, seconds=seconds(), hardware=run.hardware)
-    write_gan_report(folder, report, about={"Data": data_name})
-    return [f"Trained on {len(cohort):,} images.", *remarks, *sentences, " ".join(PRIVATE.split())]
+    write_gan_report(folder, report, about={"Data": data_name}, skipped=skipped)
+    left_out = f"; left out {len(skipped):,}" if skipped else ""
+    return [f"Trained on {len(cohort):,} images{left_out}.", *remarks, *sentences, " ".join(PRIVATE.split())]
 
 
 def _metrics(report: GanReport) -> dict[str, Any]:

@@ -101,6 +101,7 @@ def _facts_for_methods(run: TrainedRun) -> methods.TrainingFacts:
         history=model.classifier.fitted.history,
         gan_start=model.balance.gan_start,
         gan_histories=model.balance.gan_histories,
+        undersampled=model.balance.undersampled,
         samples=model.balance.samples,
         samples_in_folds=experiment.result.samples,
         quantising=model.exported.note,

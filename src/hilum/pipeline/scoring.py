@@ -221,14 +221,16 @@ def _mistakes(cohort: Cohort, result: FoldResult, preprocessing: Preprocessing) 
 
 
 def _where_heat_falls(cohort: Cohort, result: FoldResult, preprocessing: Preprocessing, explains: str) -> Heat | None:
-    inside, lung_areas = [], []
+    inside, lung_areas, empty = [], [], 0
     for place in np.flatnonzero(result.heat_sampled & cohort.outlined[result.heat_rows]):
         mask = cohort.masks.take([result.heat_rows[place]])[0]
         share = share_inside(preprocessing.heat_on_film(result.heat[place, result.heat_for[place]], mask), mask)
-        if share is not None:
+        if share is None:
+            empty += 1
+        else:
             inside.append(share)
             # What heat that is spread evenly over all that the network is shown would give.
             lung_areas.append(share_inside(preprocessing.heat_on_film(np.ones((2, 2)), mask), mask) or 0)
     if not inside:
         return None
-    return Heat(float(np.mean(inside)), float(np.mean(lung_areas)), explains, len(inside))
+    return Heat(float(np.mean(inside)), float(np.mean(lung_areas)), explains, len(inside), empty)

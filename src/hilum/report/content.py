@@ -62,6 +62,7 @@ class Heat:
     lung_area: float  # the lungs' share of the same area, which is what evenly spread heat would give
     explains: str  # a whole sentence, such as "Grad-CAM shows what raised the predicted class's score."
     images: int | None = None  # how many films the means are over
+    empty: int = 0  # further films, whose maps have no heat
 
 
 @dataclass(frozen=True, eq=False)

@@ -43,7 +43,7 @@ def cut_short(what: str, histories: Sequence[History]) -> list[str]:
     if not any(history.cut_short for history in histories):
         return []
     taken, planned = sum(sum(each.steps) for each in histories), sum(each.planned for each in histories)
-    return [f"The time limit cut {what} to {taken:,} of the {planned:,} steps that its epochs and batch size call for."]
+    return [f"The time limit cut {what} to {taken:,} of the {planned:,} steps that the recipe calls for."]
 
 
 def _of_plan(plan: Recipe, gan_start: str, samples: int) -> list[str]:

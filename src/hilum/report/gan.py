@@ -1,17 +1,22 @@
 """The report of `gan train`, whose body is also the GAN section of a run's report."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from hilum.report import plots
 from hilum.report.content import GanReport
 from hilum.report.drawing import Plot
+from hilum.report.left_out import LeftOutFile, write_left_out
 from hilum.report.page import write_page
 
 
-def write_gan_report(folder: Path, report: GanReport, about: Mapping[str, str]) -> Path:
+def write_gan_report(
+    folder: Path, report: GanReport, about: Mapping[str, str], skipped: Iterable[LeftOutFile] = ()
+) -> Path:
     """Write report.html and figures/*.svg, and return the report's path."""
-    return write_page(folder, "gan.html", gan_figures(report), about, gan=report)
+    return write_page(
+        folder, "gan.html", gan_figures(report), about, gan=report, skipped=write_left_out(folder, skipped)
+    )
 
 
 def gan_figures(report: GanReport) -> dict[str, Plot]:

@@ -61,6 +61,7 @@ class TrainingFacts:
     chests_in_folds: Sequence[float] = ()  # for each fit, the share of its GAN's samples that pass as chests
     gan_start: str = ""  # as `gan.start` names it, if a GAN was trained
     gan_quality: GanQuality | None = None
+    undersampled: int = 0  # training films that the GAN saw, and the classifier did not
 
 
 def what_was_read(counts: Mapping[str, int], left_out: int) -> str:
@@ -112,6 +113,8 @@ def paragraph(plan: Recipe, facts: TrainingFacts, decisions: Sequence[Decision])
     # The encoder standardises its input itself, whatever the recipe says.
     normalisation = NORMALISATIONS["standard" if plan.backbone == ENCODER else plan.image.normalize]
     sentences.append(f"The classifier saw {_region(plan)}, at {plan.image.size} px, {normalisation}.")
+    if plan.image.median:
+        sentences.append(f"A {plan.image.median} × {plan.image.median} median filter was applied.")
     sentences += [*_balancing(plan, facts), *_fitting(plan, facts)]
 
     images = calibration_images(facts.task, decisions)
@@ -228,10 +231,15 @@ def _gan(plan: Recipe, facts: TrainingFacts) -> list[str]:
     gan, start = plan.gan, start_in_words(facts.gan_start)
     which = "The GANs, one for each class," if gan.per_class else "The GAN was conditional on the class. It"
     steps = count(sum(sum(history.steps) for history in facts.gan_histories), "step")
-    return [
+    in_all = " in all" if gan.per_class else ""
+    sentences = [
         f"{which} started from {start}, and drew at {gan.size} px.",
-        f"For the saved model, {steps} of GAN training gave {count(facts.samples, 'sample')}.",
+        f"For the saved model, {steps} of GAN training{in_all} gave {count(facts.samples, 'sample')}.",
     ]
+    if facts.undersampled:
+        dropped = count(facts.undersampled, "training image")
+        sentences.append(f"The largest class was undersampled at random, which kept {dropped} from the classifier.")
+    return sentences
 
 
 def _fitting(plan: Recipe, facts: TrainingFacts) -> list[str]:

@@ -68,7 +68,7 @@ def score_sentences(report: RunReport) -> list[str]:
         )
     elif rarest and each[rarest]["patients"] < FEW_PATIENTS:
         few = count(each[rarest]["patients"], "patient")
-        sentences.append(f"With only {few} of {named(rarest)}, go by the intervals.")
+        sentences.append(f"With only {few} of {named(rarest)} scored, go by the intervals.")
     if report.cross_validated and report.kind == "train":
         sentences.append(
             "These scores are an estimate for the procedure: the saved model is a refit, with no test images."

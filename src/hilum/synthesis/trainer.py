@@ -26,6 +26,8 @@ LAYOUT_SIDE = 16
 LAYOUT_SHARE = 0.4  # of a batch's latents come from real films' layouts; the rest are random, as in sampling
 # The moving average's decay begins at the first, and has risen by the second halfway through training.
 AVERAGE_DECAY, AVERAGE_DECAY_RISE = 0.95, 0.04
+# The shipped generator knows no classes. At its own rate, minutes would pass before samples looked like their class.
+LABEL_SPEED = 20
 PREVIEWS = 4  # samples of each class kept at each check
 
 
@@ -49,11 +51,18 @@ class GanJob(loop.Job):
         self.module = self.machine.place(nn.ModuleDict(parts))
         for network in self.discriminator.feature_networks:
             self.machine.place(network)
-        self.optimizers = [loop.optimizer_for(net.parameters(), spec) for net in (self.generator, self.discriminator)]
+        self.optimizers = [self._generator_optimizer(), loop.optimizer_for(self.discriminator.parameters(), spec)]
         self.layouts = None
         if spec.layout and not spec.as_published:
             self.layouts = layouts_of(films, np.eye(classes)[labels], spec.latent)
         self.preview_latents = torch.randn(PREVIEWS, latent_length(spec)).repeat(classes, 1).to(self.machine.device)
+
+    def _generator_optimizer(self) -> torch.optim.Optimizer:
+        label = self.generator.label.weight
+        optimizer = loop.optimizer_for((each for each in self.generator.parameters() if each is not label), self.spec)
+        speed = 1 if self.spec.as_published or self.classes == 1 else LABEL_SPEED
+        optimizer.add_param_group({"params": [label], "speed": speed})
+        return optimizer
 
     def step(self, rows: np.ndarray, done: float) -> dict[str, Tensor]:
         real = self.machine.tensor(np.stack([resized(film, self.spec.size) for film in self.films.take(rows)]))

@@ -37,7 +37,7 @@ class Job:
     """What is particular to one kind of network."""
 
     module: nn.Module  # everything that has weights worth saving
-    optimizers: list[Optimizer]
+    optimizers: list[Optimizer]  # a group of parameters may have a `speed`, which multiplies its learning rate
     check_cost = 0  # images that one check looks at
     keep_best = False  # end on the weights of the lowest `val_loss`, those at the start included
 
@@ -140,7 +140,7 @@ class _Loop:
     def train_step(self, index: int, step: int) -> None:
         for optimizer in self.job.optimizers:
             for group in optimizer.param_groups:
-                group["lr"] = self.schedule.rate * self.rate_factor(index, step)
+                group["lr"] = self.schedule.rate * self.rate_factor(index, step) * group.get("speed", 1)
         rows = self.machine.mine(self.batch_for(step))
         for key, loss in self.job.step(rows, index / len(self.limits)).items():
             self.losses[key].append(loss.item())
