@@ -25,6 +25,8 @@ ENCODER_FILMS_A_SECOND = 60  # on a modest processor, with the search for the lu
 SAMPLES_SHARE = 0.12  # of a fold's time, for running a GAN's samples through the backbone
 HEAD_FIRST_SHARE, SHORTENED_SAMPLES_SHARE = 0.3, 0.15  # of a shortened fold's time
 MOST_HEAD_FIRST, MOST_BEFORE_TREES = 3000, 500  # films; a head that XGBoost will replace needs only a rough fit
+# Over more steps than these, the usual rate would wash out some of the variety that the shipped generator has.
+FEW_GAN_STEPS, GENTLE_GAN_RATE = 500, 7e-4
 FROZEN_GAN_STEPS = 300  # a frozen backbone uses only the samples' variety, and the shipped generator starts with that
 # A plain GAN needs hours to draw a chest, and its own discriminator soon spoils a pretrained generator.
 ASSISTED_GAN: Changes = {
@@ -168,21 +170,24 @@ def _own_preprocessing(recipe: Recipe) -> Changes:
 def _gan_defaults(recipe: Recipe, request: Request, workload: Workload, session: Session) -> Changes:
     if recipe.balance not in GAN_BALANCES:
         return {}
-    defaults = _own_gan(recipe, request, session)
+    defaults: Changes = {}
     is_usual_gan = recipe.gan.kind == "projected" and recipe.gan.start == "shipped"
     if recipe.fit.mode == "frozen" and is_usual_gan and not (request.steps or _is_set(request, "gan.epochs")):
         defaults["gan.max_steps"] = FROZEN_GAN_STEPS
     if recipe.time and open_keys(request.recipe):
         samples = SAMPLES_SHARE * _films_in_time(recipe, workload, session)
         defaults["gan.most"] = int(np.clip(samples, 16, recipe.gan.most))
-    return defaults
+    return defaults | _own_gan(_with_defaults(recipe, request, defaults), request, session)
 
 
 def _own_gan(recipe: Recipe, request: Request, session: Session) -> Changes:
-    """A graphics card has time for larger samples."""
-    if recipe.gan.kind != "projected" or request.steps or session.machine.device.type != "cuda":
+    if recipe.gan.kind != "projected" or request.steps:
         return {}
-    return {"gan.size": GPU_GAN_SIZE, "gan.batch": GPU_GAN_BATCH * session.machine.processes}
+    is_long = not 0 < recipe.gan.max_steps <= FEW_GAN_STEPS
+    defaults: Changes = {"gan.rate": GENTLE_GAN_RATE} if recipe.gan.start == "shipped" and is_long else {}
+    if session.machine.device.type == "cuda":  # a graphics card has time for larger samples
+        defaults |= {"gan.size": GPU_GAN_SIZE, "gan.batch": GPU_GAN_BATCH * session.machine.processes}
+    return defaults
 
 
 def _shortened(recipe: Recipe, workload: Workload, session: Session) -> Changes:

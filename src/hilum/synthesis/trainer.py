@@ -27,7 +27,7 @@ LAYOUT_SHARE = 0.4  # of a batch's latents come from real films' layouts; the re
 # The moving average's decay begins at the first, and has risen by the second halfway through training.
 AVERAGE_DECAY, AVERAGE_DECAY_RISE = 0.95, 0.04
 # The shipped generator knows no classes. At its own rate, minutes would pass before samples looked like their class.
-LABEL_SPEED = 20
+LABEL_RATE = 0.04
 PREVIEWS = 4  # samples of each class kept at each check
 
 
@@ -60,7 +60,7 @@ class GanJob(loop.Job):
     def _generator_optimizer(self) -> torch.optim.Optimizer:
         label = self.generator.label.weight
         optimizer = loop.optimizer_for((each for each in self.generator.parameters() if each is not label), self.spec)
-        speed = 1 if self.spec.as_published or self.classes == 1 else LABEL_SPEED
+        speed = 1 if self.spec.as_published or self.classes == 1 else LABEL_RATE / self.spec.rate
         optimizer.add_param_group({"params": [label], "speed": speed})
         return optimizer
 
