@@ -30,12 +30,19 @@ MOST_BATCH = 16  # of a classifier, as in a shortened run
 CLASSIFIERS = ("dcgan-vgg16", "cgan-vgg16", "dcgan-inception-xgboost", "unet-inception")
 
 
+def wait_for_gpu():
+    if session.machine.gpu:
+        torch.accelerator.synchronize()
+
+
 def films_a_second(step, batch):
     step()  # the first step sets things up, and fills the cache of a network's frozen layers as a first epoch would
+    wait_for_gpu()
     times = []
     while sum(times) < SECONDS or len(times) < 2:
         start = time.perf_counter()
         step()
+        wait_for_gpu()
         times.append(time.perf_counter() - start)
     return batch / np.median(times)
 
@@ -51,7 +58,7 @@ def learn(optimizer, loss):
 
 
 def gan_steps(spec):
-    rows, labels = np.arange(spec.batch), torch.zeros(spec.batch, dtype=torch.long)
+    rows, labels = np.arange(spec.batch), torch.zeros(spec.batch, dtype=torch.long, device=device)
     job = GanJob(cohort.dataset.pixels, np.zeros(len(cohort), np.int64), 1, spec, session)
     generator, discriminator = plain_copy(job.generator), plain_copy(job.discriminator)
     for_generator, for_discriminator = (
@@ -63,7 +70,7 @@ def gan_steps(spec):
         return F.softplus(sign * discriminator(films, labels)[0]).mean()
 
     def plain():
-        fake = generator(torch.randn(spec.batch, spec.latent), labels)
+        fake = generator(torch.randn(spec.batch, spec.latent, device=device), labels)
         learn(for_discriminator, loss(real, -1) + loss(fake.detach(), 1))
         learn(for_generator, loss(fake, -1))
 
@@ -76,7 +83,8 @@ def classifier_steps(recipe):
     job = FinetuneJob(net, examples, rows, np.ones(examples.targets.shape), recipe, session.machine)
     copied = plain_copy(net)  # with the same layers frozen
     optimizer = torch.optim.Adam([each for each in copied.parameters() if each.requires_grad], recipe.fit.rate)
-    pictures, labels = session.machine.tensor(examples.inputs(rows)[:, :1]), torch.from_numpy(examples.strata[rows])
+    pictures = session.machine.tensor(examples.inputs(rows)[:, :1])
+    labels = torch.from_numpy(examples.strata[rows]).to(device)
 
     def plain():
         features = copied.features_from(copied.parts[0](pictures)[-1:])
@@ -94,6 +102,7 @@ def show(what, plain, ours, batch):
 
 
 session = Session()
+device = session.machine.device
 dataset = read(DataOptions(sources.tuberculosis(Path(sys.argv[1]), "MCU")))
 cohort = examine_for_training(dataset, task_of(dataset), recipes.load())
 for recipe in map(recipes.load, recipes.names()):
