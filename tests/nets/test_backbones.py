@@ -4,13 +4,14 @@ import sys
 import time
 import types
 from collections import OrderedDict
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import timm
 import torch
 import torchvision
-from huggingface_hub import constants, hf_hub_download
+from huggingface_hub import constants
 from safetensors.torch import save_file
 from torch import nn
 
@@ -117,7 +118,7 @@ def test_the_right_shapes_under_other_names_are_refused(tmp_path):
 
 def test_rad_dino_reads_the_transformers_format_as_timm_reads_its_own():
     """DINOv2-small is published in both formats, and its transformers file is laid out as RAD-DINO's is."""
-    file = hf_hub_download("facebook/dinov2-small", "model.safetensors")
+    file = fetch_weights(replace(BACKBONES["rad-dino"], repository="facebook/dinov2-small", revision=None))
     own_file = {"file": str(fetch_weights(BACKBONES["dinov2"]))}
     reference = timm.create_model(BACKBONES["dinov2"].architecture, True, pretrained_cfg_overlay=own_file, img_size=56)
     pictures = torch.rand(2, 1, 56, 56)

@@ -24,7 +24,6 @@ def secondary_capture(film: Identity, pixels: np.ndarray, provenance: Provenance
     capture = highdicom.sc.SCImage(
         pixels,
         photometric_interpretation="RGB",
-        bits_allocated=8,
         coordinate_system="PATIENT",
         patient_orientation=("L", "F"),
         study_instance_uid=film.study,
