@@ -211,3 +211,9 @@ def test_only_a_clear_gain_supports_the_gan():
     assert loss_falls(without, without + np.eye(2)[labels], labels)
     assert not loss_falls(without, without + noise, labels)
     assert not loss_falls(without + np.array([3, -3]), without, labels)
+
+
+def test_a_slow_machine_judges_only_the_samples_that_it_has_time_for(films, tmp_path, monkeypatch):
+    monkeypatch.setattr("hilum.synthesis.judge._films_a_second", lambda: 0.01)
+    hilum.gan_train(films, tmp_path / "gan", time="10m", settings={"max_steps": 1, "batch": 2})
+    assert "left no time to work out the samples" in (tmp_path / "gan" / "report.html").read_text()

@@ -9,7 +9,7 @@ from hilum.anatomy.region import portrait
 from hilum.errors import HilumError
 from hilum.report.content import GanReport, Memorisation, NearestPair
 from hilum.stack import Stack
-from hilum.synthesis.judge import FILMS_A_SECOND, Judge
+from hilum.synthesis.judge import Judge, seconds_to_judge
 from hilum.synthesis.synthesizer import Synthesizer
 
 FEWEST_JUDGED, FEWEST_DRAWN = 8, 64
@@ -19,7 +19,9 @@ SHOWN, PAIRS, SNAPSHOTS, SIDE = 8, 4, 5, 128  # in the report: samples of each c
 def judged(gan: Synthesizer, films: Stack, labels: np.ndarray, seconds: float, lungs: LungFinder) -> GanReport:
     """Judge a GAN that was trained on `films`, within about `seconds`."""
     random = np.random.default_rng(0)
-    count = int(min(gan.spec.judged, len(films), seconds * FILMS_A_SECOND / 2))
+    count = wanted = min(gan.spec.judged, len(films))
+    if wanted and seconds < seconds_to_judge(wanted):
+        count = int(wanted * seconds / seconds_to_judge(wanted))
     real = random.permutation(len(films))[: max(count, FEWEST_DRAWN)]
     by_class = []
     for label in range(len(gan.classes)):
@@ -47,7 +49,7 @@ def judged(gan: Synthesizer, films: Stack, labels: np.ndarray, seconds: float, l
             quality = Judge().quality(films.take(real[:count]), samples[:count], gan.spec.size)
         except HilumError:  # a trained GAN is worth keeping even without its scores
             not_judged = "The samples were not judged, since InceptionV3's weights could not be downloaded."
-    elif min(gan.spec.judged, len(films)) >= FEWEST_JUDGED:
+    elif wanted >= FEWEST_JUDGED:
         not_judged = "The time limit left no time to work out the samples' KID."
 
     points = gan.histories[0].points

@@ -20,7 +20,7 @@ from hilum.report.departures import cut_short
 from hilum.report.gan import gan_sentences, write_gan_report
 from hilum.report.gan_wording import remarks_on_gan, start_in_words
 from hilum.synthesis.chests import share_of_chests
-from hilum.synthesis.judge import FILMS_A_SECOND
+from hilum.synthesis.judge import seconds_to_judge
 from hilum.synthesis.start import start_used
 from hilum.synthesis.synthesizer import Synthesizer, stages_of, train_synthesizer
 from hilum.training.session import Session
@@ -52,8 +52,7 @@ def train(dataset: Dataset, request: Request, session: Session, budget: Budget) 
             raise HilumError(f"The class '{name}' has under two real training images; leave it out with --classes.")
 
     recipe = gan_on_this_machine(request, session)
-    films_to_judge = 2 * min(recipe.gan.judged, len(cohort))  # real ones, and as many samples
-    judging = min(budget.seconds_for_judging(alone=True), films_to_judge / FILMS_A_SECOND)
+    judging = min(budget.seconds_for_judging(alone=True), seconds_to_judge(min(recipe.gan.judged, len(cohort))))
     turns = budget.before_report().before(judging).in_turn([1] * stages_of(recipe.gan, dataset.classes))
     films, labels, deadlines = cohort.dataset.pixels, cohort.targets[:, 0], (turn.until for turn in turns)
     gan = train_synthesizer("gan", films, labels, cohort.groups, dataset.classes, recipe.gan, session, deadlines)

@@ -1,6 +1,9 @@
 """Judging samples with a network that no discriminator here uses."""
 
+from functools import cache
+
 import numpy as np
+import timm
 import torch
 from torch.nn import functional as F
 
@@ -9,10 +12,28 @@ from hilum.evaluation.samples import GanQuality
 from hilum.nets.backbones import imagenet_classifier
 from hilum.nets.portable import in_fast_layout, resize_area
 from hilum.training.machine import this_machine
+from hilum.training.trainer import measured_speed
 
 JUDGE, JUDGE_SIDE = "inception_v3.tv_in1k", 299
 BATCH = 8
-FILMS_A_SECOND = 20  # on a modest processor, for fitting the judging into a time limit
+TIMED_FILMS = 4
+
+
+def seconds_to_judge(samples: int) -> float:
+    """On this machine, for so many samples and as many real films."""
+    return 2 * samples / _films_a_second() if samples else 0
+
+
+@cache
+@torch.no_grad()
+def _films_a_second() -> float:
+    """Measured, since processors differ tenfold. Random weights take as long as the real ones, and need no download."""
+    machine = this_machine()
+    with torch.random.fork_rng(devices=[]):  # so that measuring changes no result
+        net = machine.place(timm.create_model(JUDGE).eval())
+    pictures = in_fast_layout(torch.ones(TIMED_FILMS, 3, JUDGE_SIDE, JUDGE_SIDE, device=machine.device))
+    with machine.autocast():
+        return measured_speed(lambda: net(pictures).cpu(), TIMED_FILMS)
 
 
 class Judge:
