@@ -1,5 +1,7 @@
+import os
 import pickle
 import socket
+import subprocess
 import sys
 import time
 import types
@@ -114,6 +116,14 @@ def test_the_right_shapes_under_other_names_are_refused(tmp_path):
     save_file({f"encoder.{name}": value for name, value in weights.items()}, tmp_path / "w.safetensors")
     with pytest.raises(HilumError, match="does not hold weights"):
         Backbone("test_resnet", 32, str(tmp_path / "w.safetensors"))
+
+
+def test_a_timeout_of_decades_still_tries_to_connect(offline):
+    """The hub's library reads the variable as it is imported, so this takes a new process."""
+    variables = {"HF_HUB_ETAG_TIMEOUT": "1500000000", "HF_ENDPOINT": constants.ENDPOINT, "HF_HUB_CACHE": str(offline)}
+    code = "from hilum.nets import hub, registry; hub.fetch_weights(registry.BACKBONES['resnet18'])"
+    ended = subprocess.run([sys.executable, "-c", code], env=os.environ | variables, capture_output=True, text=True)
+    assert "ConnectError" in ended.stderr.splitlines()[-1]
 
 
 def test_rad_dino_reads_the_transformers_format_as_timm_reads_its_own():

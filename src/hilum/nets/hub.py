@@ -4,12 +4,16 @@ import logging
 from contextlib import suppress
 from pathlib import Path
 
-from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
+from huggingface_hub import constants, get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
 from huggingface_hub.errors import EntryNotFoundError
 
 from hilum.nets.registry import BackboneEntry
 
 logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
+
+# Some mirrors ask their users to set this timeout to decades, which overflows as a connection is opened.
+LONGEST_WAIT = 24 * 60 * 60
+constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, LONGEST_WAIT)
 
 
 def fetch_weights(entry: BackboneEntry) -> Path | None:
@@ -21,7 +25,8 @@ def fetch_weights(entry: BackboneEntry) -> Path | None:
         return None
     # Offline, this one request fails at once, whereas a download would retry for a minute.
     with suppress(EntryNotFoundError):
-        get_hf_file_metadata(hf_hub_url(entry.repository, entry.file, revision=entry.revision))
+        url = hf_hub_url(entry.repository, entry.file, revision=entry.revision)
+        get_hf_file_metadata(url, timeout=constants.HF_HUB_ETAG_TIMEOUT)
     try:
         return Path(hf_hub_download(entry.repository, entry.file, revision=entry.revision))
     except EntryNotFoundError:
